@@ -1,0 +1,105 @@
+"""What a trace adds to the books. Every figure in ARK is a sum over facts."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import msgspec
+
+NONE = "(none)"
+OTHER = "(other)"
+COMPLETE = "(complete)"
+EXPIRED = "(expired)"
+UNNAMED = "(unnamed)"
+
+OK = "ok"
+
+
+class Kind(StrEnum):
+    """What a fact is about. The comments give the meaning of its series' name and outcome."""
+
+    RUN = "run"  # no name; a RunStatus
+    MODEL = "model"  # the model; "ok" or an error class
+    TOOL = "tool"  # the tool; "ok" or an error class
+    SHARE = "share"  # the tool that a model call led to, or "(complete)": that tool's part of the call
+    EVALUATION = "evaluation"  # the evaluation; a Verdict
+    VALIDATION = "validation"  # the schema; "pass" or "fail"
+    GUARD = "guard"  # the tool; "first_call" or "intercept"
+    BREAKER = "breaker"  # the breaker; the state that it reported
+    HEALTH = "health"  # a sender's own reason for doubt; "healthy", "degraded" or "unavailable"
+    SPANS = "spans"  # no name; a plain count
+    TWIN = "twin"  # a second description of a call: indexed, never counted
+
+
+class RunStatus(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    INCOMPLETE = "incomplete"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+    CRASHED = "crashed"  # the evaluator failed: no observation of the agent
+
+
+class Labels(NamedTuple):
+    """The bounded dimensions of a happening. An empty string means that it was not reported."""
+
+    service: str = ""
+    environment: str = ""
+    agent: str = ""
+    version: str = ""
+    feature: str = ""
+    team: str = ""
+
+
+class Method(NamedTuple):
+    """How an evaluation was made. No evaluator means that the application recorded the result itself."""
+
+    evaluator: str = ""
+    version: str = ""
+    configuration_id: str = ""
+    deterministic: bool | None = None
+
+
+class Series(NamedTuple):
+    """Facts with the same series are summed into one rollup row."""
+
+    kind: Kind
+    labels: Labels
+    name: str = ""
+    outcome: str = ""
+    # A failed run's error class, JUDGED_BAD on an ok run, or the tool whose output was validated.
+    detail: str = ""
+    method: Method | None = None
+
+
+JUDGED_BAD = "failed_evaluation"
+
+
+class Fact(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """One happening. Times are nanoseconds and money is nano-dollars. Stored by position: add fields at the end."""
+
+    series: Series
+    ended: int
+    span: int  # the span or record that it came from, unique in its trace
+    run: int = 0  # the span of its run, 0 outside any run
+    duration: int = 0  # for an intercept, the time that it saved
+    count: int = 1
+    cost: int = 0  # what is known of it; a run's is the sum of its calls'
+    unpriced: int = 0  # model calls in this fact whose cost is not known, for want of a price or of usage
+    without_usage: int = 0
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    cache_savings: int = 0
+    score: float | None = None  # an evaluation's
+    # A hash: a call's response or tool-call id, an evaluation's task, or the instance that reported a breaker.
+    ref: int | None = None
+    shape: int | None = None  # a hash of what else two descriptions of one call agree on
+    scope: int | None = None  # a hash of the instrumentation that described the call

@@ -1,0 +1,1 @@
+from arkweb.settings import *  # noqa: F403
