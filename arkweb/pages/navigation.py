@@ -1,0 +1,25 @@
+"""The sidebar. A page joins it with one line here; its URL takes the single argument `project`."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    group: str
+    label: str
+    url_name: str
+    icon: str
+
+
+ENTRIES = [
+    Entry("", "Overview", "overview", "layout-dashboard"),
+    Entry("", "SLOs", "slos", "target"),
+    Entry("", "Alerts", "alerts", "bell"),
+    Entry("Investigate", "Agents", "agents", "bot"),
+    Entry("Investigate", "Tools", "tools", "wrench"),
+    Entry("Investigate", "Models", "models", "cpu"),
+    Entry("Investigate", "Runs", "runs", "list-tree"),
+    Entry("Investigate", "Costs", "costs", "circle-dollar-sign"),
+    Entry("Control", "Breakers", "breakers", "zap"),
+    Entry("Project", "Achievements", "achievements", "trophy"),
+    Entry("Project", "Settings", "settings", "settings"),
+]

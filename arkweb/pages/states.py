@@ -1,0 +1,44 @@
+"""How each state looks. Colour is never the only signal: every state has an icon and a word."""
+
+from typing import NamedTuple
+
+
+class Look(NamedTuple):
+    tone: str
+    icon: str
+    word: str
+
+
+_GROUPS = [
+    ("good", "circle-check", "ok met closed pass healthy resolved delivered done active better"),
+    ("bad", "circle-x", "failed breached fail unavailable exceeded worse"),
+    ("bad", "zap", "open"),
+    ("bad", "siren", "firing page"),
+    ("warn", "ticket", "ticket"),
+    ("warn", "contrast", "half_open"),
+    ("warn", "triangle-alert", "degraded crashed retrying in_doubt"),
+    ("warn", "git-compare-arrows", "conflict"),
+    ("warn", "circle-dashed", "incomplete"),
+    ("quiet", "circle-dashed", "no_data provisional"),
+    ("quiet", "circle-pause", "paused"),
+    ("quiet", "circle-slash", "cancelled revoked disabled expired"),
+    ("quiet", "clock", "stale pending in_progress"),
+    ("quiet", "bell-off", "silenced"),
+]
+_LOOKS = {state: (tone, icon) for tone, icon, states in _GROUPS for state in states.split()}
+_GRADE_TONES = {"S": "good", "A": "good", "B": "warn", "C": "bad", "D": "bad"}
+
+
+def look(state: str) -> Look:
+    tone, icon = _LOOKS.get(state, ("quiet", "circle-question-mark"))
+    return Look(tone, icon, "OK" if state == "ok" else state.replace("_", " ").capitalize())
+
+
+def grade_tone(grade: str | None) -> str:
+    return _GRADE_TONES[grade[0]] if grade else "quiet"
+
+
+def budget_tone(remaining: float | None) -> str:
+    if remaining is None:
+        return "quiet"
+    return "bad" if remaining < 0 else "warn" if remaining < 0.25 else "good"

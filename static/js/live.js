@@ -1,0 +1,68 @@
+// Keeps the WebSocket open, and says how old the page is whenever it is not.
+import { freshness, refresh } from "./refresh.js";
+import { toast } from "./toasts.js";
+
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 5000;
+// Ranges slide and breakers go stale with no message; this also finds a connection that died silently.
+const IDLE_REFRESH_MS = 30000;
+const AT_ONCE = new Set(["breaker", "alert", "achievement"]);
+
+function announce({ type, data }) {
+  if (type === "achievement") {
+    toast({ title: `${data.title}: ${data.tier}`, text: data.description, icon: "trophy", tone: data.tier });
+  } else if (type === "alert") {
+    const firing = data.state === "firing";
+    const tone = !firing ? "good" : data.severity === "page" ? "bad" : "warn";
+    const title = `${firing ? "Firing" : "Resolved"}: ${data.subject}`;
+    toast({ title, text: firing ? data.summary : "", icon: firing ? "siren" : "circle-check", tone });
+  }
+}
+
+function age(milliseconds) {
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 60) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+}
+
+function showConnection(state) {
+  const old = `data is ${age(Date.now() - freshness.at)} old`;
+  let [tone, text] = state === "open" ? ["good", "Live"] : ["quiet", "Connecting"];
+  if (freshness.refused) [tone, text] = ["bad", `No access · ${old}`];
+  else if (state === "lost" || freshness.failing) [tone, text] = ["warn", `Reconnecting · ${old}`];
+  const label = document.getElementById("connection");
+  Object.assign(label, { className: `connection ${tone}`, textContent: text, hidden: false });
+}
+
+export function followLive(path) {
+  const url = new URL(path, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+  let state = "connecting";
+  let delay = FIRST_RETRY_MS;
+
+  function connect() {
+    const socket = new WebSocket(url);
+    socket.onopen = () => {
+      [state, delay] = ["open", FIRST_RETRY_MS];
+      showConnection(state);
+      refresh({ urgent: true }); // catches up on whatever happened while no socket was open
+    };
+    socket.onmessage = (event) => {
+      const message = JSON.parse(event.data);
+      announce(message);
+      refresh({ since: message.at, urgent: AT_ONCE.has(message.type) });
+    };
+    socket.onclose = () => {
+      if (state === "open") refresh(); // tells a lost server from a lost membership
+      state = "lost";
+      showConnection(state);
+      if (!freshness.refused) setTimeout(connect, delay * (0.5 + Math.random() / 2));
+      delay = Math.min(delay * 2, LONGEST_RETRY_MS);
+    };
+  }
+
+  connect();
+  showConnection(state);
+  setInterval(() => showConnection(state), 1000);
+  setInterval(() => Date.now() - freshness.at > IDLE_REFRESH_MS && refresh(), IDLE_REFRESH_MS / 6);
+}

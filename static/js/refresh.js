@@ -1,0 +1,81 @@
+// Fetches this page again and changes in place whatever differs in its data-live regions.
+import { drawCharts, releaseCharts } from "./charts.js";
+import { showRelevantFields } from "./controls.js";
+
+const SHORTEST_PAUSE_MS = 500;
+const RETRY_MS = 2000;
+const TIMEOUT_MS = 20000;
+
+export const freshness = { at: Date.now(), failing: false, refused: false };
+let wanted = null;
+let running = false;
+let wake = () => {};
+
+/** Under the pointer or the keyboard's focus a list keeps its rows and their order; only their values change. */
+function holdRowsStill(region, fresh) {
+  for (const list of region.querySelectorAll("[data-rows]:is(:hover, :has(:focus-visible))")) {
+    const next = fresh.querySelector(`#${CSS.escape(list.id)}`);
+    const rows = new Map([...(next?.children ?? [])].map((row) => [row.id, row]));
+    next?.replaceChildren(...[...list.children].map((row) => rows.get(row.id) ?? row.cloneNode(true)));
+    list.onpointerleave = () => refresh();
+  }
+}
+
+const callbacks = {
+  // Plotly owns the inside of a plot, and the viewer owns a form and whether a disclosure is open.
+  beforeNodeMorphed: (old, fresh) => !(old.matches?.(".plot, form[id]") && old.id === fresh.id),
+  beforeAttributeUpdated: (name) => name !== "open",
+  beforeNodeRemoved: releaseCharts,
+};
+
+function apply(html) {
+  const page = new DOMParser().parseFromString(html, "text/html");
+  document.title = page.title;
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (!fresh || region.querySelector("select:focus")) continue;
+    holdRowsStill(region, fresh);
+    Idiomorph.morph(region, [...fresh.childNodes], { morphStyle: "innerHTML", callbacks });
+  }
+  showRelevantFields();
+  drawCharts();
+}
+
+async function fetchPage(since) {
+  const response = await fetch(location.href, {
+    headers: since ? { "X-Ark-Since": since } : {},
+    redirect: "manual",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  freshness.refused = response.type === "opaqueredirect" || [401, 403, 404].includes(response.status);
+  if (!response.ok) throw new Error(`The server answered ${response.status}`);
+  apply(await response.text());
+  freshness.at = Date.now();
+}
+
+async function drain() {
+  running = true;
+  while (wanted && !document.hidden && !freshness.refused) {
+    const { since } = wanted;
+    const began = performance.now();
+    wanted = null;
+    freshness.failing = await fetchPage(since).then(() => false, () => true);
+    if (freshness.failing) wanted ??= { since };
+    // A slow server is given room: one viewer never keeps it busy for more than a third of the time.
+    const took = performance.now() - began;
+    const pause = freshness.failing ? RETRY_MS : Math.max(SHORTEST_PAUSE_MS - took, 2 * took);
+    if (wanted?.urgent) continue;
+    await new Promise((resolve) => setTimeout((wake = resolve), pause));
+  }
+  running = false;
+}
+
+/** `since` is the server's time of the change: any computation begun after it will do, whoever asked for it. */
+export function refresh({ since, urgent = false } = {}) {
+  if (document.body.dataset.still !== undefined) return;
+  wanted = { since, urgent: urgent || wanted?.urgent };
+  if (!running) drain();
+  else if (urgent) wake();
+}
+
+document.addEventListener("visibilitychange", () => running || drain());
