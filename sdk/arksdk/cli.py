@@ -1,0 +1,14 @@
+"""The `arksdk` command. A command imports what it needs when it runs, so that the others start quickly."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _root() -> None:
+    """Guards and telemetry for AI agents. Set ARK_ENDPOINT and ARK_API_KEY to reach an ARK server."""
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,65 @@
+"""Spans as OTLP/JSON. Each is encoded when it ends, so the queue holds short strings and no content."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from arksdk.telemetry import content
+
+_dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def span(ended: ReadableSpan) -> str:
+    encoded = {
+        "traceId": f"{ended.context.trace_id:032x}",
+        "spanId": f"{ended.context.span_id:016x}",
+        "name": ended.name[: content.MAX_TEXT],
+        "kind": ended.kind.value + 1,  # OTLP keeps 0 for "unspecified"
+        "startTimeUnixNano": str(ended.start_time),
+        "endTimeUnixNano": str(ended.end_time),
+        "attributes": _attributes(content.span_attributes(ended.attributes or {})),
+        # The description is left out: it is an exception's text, which often quotes the input.
+        "status": {"code": ended.status.status_code.value},
+    }
+    if ended.parent:
+        encoded["parentSpanId"] = f"{ended.parent.span_id:016x}"
+    if events := ended.events:
+        encoded["events"] = [
+            {
+                "name": event.name,
+                "timeUnixNano": str(event.timestamp),
+                "attributes": _attributes(content.span_attributes(event.attributes or {})),
+            }
+            for event in events
+            if content.is_event_kept(event.name)
+        ]
+    return _dumps(encoded)
+
+
+def request(resource: Mapping[str, Any], spans_by_scope: Mapping[str, list[str]]) -> bytes:
+    scopes = ",".join(
+        f'{{"scope":{_dumps({"name": scope})},"spans":[{",".join(spans)}]}}' for scope, spans in spans_by_scope.items()
+    )
+    described = _dumps({"attributes": _attributes(resource)})
+    return f'{{"resourceSpans":[{{"resource":{described},"scopeSpans":[{scopes}]}}]}}'.encode()
+
+
+def _attributes(attributes: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value(value)} for key, value in attributes.items()]
+
+
+def _value(value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        return {"stringValue": value[: content.MAX_TEXT]}
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    if isinstance(value, int):
+        return {"intValue": str(int(value))}
+    if isinstance(value, float):
+        return {"doubleValue": value if math.isfinite(value) else "NaN"}
+    if isinstance(value, tuple | list):
+        return {"arrayValue": {"values": [_value(item) for item in value[:128]]}}
+    return {}

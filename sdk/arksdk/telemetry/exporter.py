@@ -1,0 +1,173 @@
+"""Batches spans to the server from a daemon thread.
+
+OpenTelemetry's own batch processor would send content, drop a batch after a 10 s outage, and hold up exit for 30 s.
+"""
+
+import atexit
+import os
+import random
+import sys
+import threading
+import time
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry import context
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from arksdk import client
+from arksdk.config import log, warn_once
+from arksdk.exceptions import ArkError, ServerUnavailable
+from arksdk.telemetry import content, encode
+
+BATCH_SPANS = 1_000
+QUEUE_BYTES = 16 * 2**20
+INTERVAL = 0.5
+MAX_BACKOFF = 5.0
+# At exit, how long to wait for a server that acknowledges nothing, and for one that is working through the queue.
+EXIT_PATIENCE = 2.0
+EXIT_LIMIT = 10.0
+
+_PROCESS_ID = uuid.uuid4().hex[:12]
+
+
+class Exporter(SpanProcessor):
+    def __init__(self) -> None:
+        self.resource: Mapping[str, Any] = {}
+        self._reset()
+        atexit.register(self.shutdown)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        """Also runs in a forked child, which has no thread and must not send its parent's spans again."""
+        self.sent = self.dropped = 0
+        self._queue: deque[tuple[str, str]] = deque()
+        self._queued_bytes = 0
+        self._accepted = self._finished = 0
+        self._gave_up_at = -1
+        self._lock = threading.RLock()  # re-entrant, since the garbage collector can end a span anywhere
+        self._progress = threading.Condition(self._lock)
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    @property
+    def waiting(self) -> int:
+        return self._accepted - self._finished
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if not client.is_configured():
+            return
+        if self._queued_bytes >= QUEUE_BYTES:
+            self.dropped += 1
+            warn_once("ARK is not keeping up, so new telemetry is being dropped.")
+            return
+        try:
+            scope = span.instrumentation_scope
+            self._enqueue(scope.name if scope else "", encode.span(span))
+        except Exception:
+            self.dropped += 1
+            log.debug("A span could not be queued.", exc_info=True)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        dropped = self.dropped
+        return self._drain(timeout_millis / 1000, patience=timeout_millis / 1000) and dropped == self.dropped
+
+    def shutdown(self) -> None:
+        # Several exit hooks lead here, and a silent server is waited for only once.
+        if self._gave_up_at != self._finished and not self._drain(EXIT_LIMIT, EXIT_PATIENCE):
+            self._gave_up_at = self._finished
+            log.warning("%d spans were not delivered to ARK.", self.waiting)
+
+    def discard(self) -> None:
+        """Forgets what is queued, so that one project's spans are never sent under another's key."""
+        with self._lock:
+            self.dropped += len(self._queue)
+            self._finished = self._accepted
+            self._queue, self._queued_bytes = deque(), 0
+            self._progress.notify_all()
+
+    def _enqueue(self, scope: str, encoded: str) -> None:
+        with self._lock:
+            self._queue.append((scope, encoded))
+            self._queued_bytes += len(encoded)
+            self._accepted += 1
+            if self._thread is None:
+                self._start()
+            if len(self._queue) == BATCH_SPANS:
+                self._wake.set()
+
+    def _start(self) -> None:
+        self._thread = threading.Thread(target=self._work, name="arksdk-export", daemon=True)
+        self._thread.start()
+        if util := sys.modules.get("multiprocessing.util"):
+            # A multiprocessing child leaves through os._exit, which skips atexit.
+            util.Finalize(None, self.shutdown, exitpriority=0)
+
+    def _drain(self, limit: float, patience: float) -> bool:
+        deadline = time.monotonic() + limit
+        with self._lock:
+            target = self._accepted
+            while self._finished < target:
+                self._wake.set()
+                if not self._progress.wait(min(patience, deadline - time.monotonic())):
+                    return False
+        return True
+
+    def _work(self) -> None:
+        # Otherwise an instrumented httpx would make a span of every export, without end.
+        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        pause = INTERVAL
+        while True:
+            self._wake.wait(pause)
+            self._wake.clear()
+            try:
+                self._send_batch()
+                while len(self._queue) >= BATCH_SPANS:
+                    self._send_batch()
+                pause = INTERVAL
+            except Exception as error:
+                warn_once(f"Telemetry is waiting for the server. {error}")
+                pause = min(pause * 2, MAX_BACKOFF) * random.uniform(0.7, 1)
+
+    def _send_batch(self) -> None:
+        """A batch stays queued until it is acknowledged. Sending it twice is safe: the server counts a span once."""
+        with self._lock:
+            queue = self._queue
+            batch = [queue[index] for index in range(min(len(queue), BATCH_SPANS))]
+        if not batch:
+            return
+        delivered = self._post(batch)
+        with self._lock:
+            if queue is not self._queue:
+                return
+            for _ in batch:
+                self._queued_bytes -= len(queue.popleft()[1])
+            self._finished += len(batch)
+            self.sent += delivered
+            self.dropped += len(batch) - delivered
+            self._progress.notify_all()
+
+    def _post(self, batch: list[tuple[str, str]]) -> int:
+        by_scope = defaultdict(list)
+        for scope, encoded in batch:
+            by_scope[scope].append(encoded)
+        resource = content.resource_attributes(self.resource)
+        # The server tells the breakers of replicas apart by this, and forked workers share all else.
+        resource["service.instance.id"] = f"{resource.get('service.instance.id', _PROCESS_ID)}-{os.getpid()}"
+        try:
+            response = client.send("POST", "/v1/traces", encode.request(resource, by_scope), timeout=10)
+            if not response.is_success:
+                raise client.refusal(response)
+        except ServerUnavailable:
+            raise
+        except ArkError as error:
+            warn_once(f"Telemetry was dropped. {error}")
+            return 0
+        if b"rejectedSpans" not in response.content:
+            return len(batch)
+        partial = response.json()["partialSuccess"]
+        warn_once(f"ARK rejected some spans: {partial.get('errorMessage')}")
+        return len(batch) - int(partial["rejectedSpans"])

@@ -1,0 +1,79 @@
+"""A loopback stand-in for the server's OTLP route, which keeps what it is sent."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def wait_for(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def flatten(attributes):
+    def plain(value):
+        ((kind, held),) = value.items()
+        if kind == "arrayValue":
+            return [plain(item) for item in held["values"]]
+        return int(held) if kind == "intValue" else held
+
+    return {item["key"]: plain(item["value"]) for item in attributes}
+
+
+class Collector(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.bodies = []
+        self.keys = []
+        self.status = 200
+        self.refused = 0
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def received(self, prefix=""):
+        """The spans whose name starts with the prefix, with their attributes as a dict."""
+        return [
+            span
+            | {
+                "attributes": flatten(span["attributes"]),
+                "resource": flatten(group["resource"]["attributes"]),
+                "scope": scope["scope"]["name"],
+            }
+            for body in self.bodies
+            for group in json.loads(body)["resourceSpans"]
+            for scope in group["scopeSpans"]
+            for span in scope["spans"]
+            if span["name"].startswith(prefix)
+        ]
+
+    def spans(self, prefix=""):
+        """The same, once this process has sent all that it has."""
+        import arksdk
+
+        assert arksdk.flush(60)
+        return self.received(prefix)
+
+    def names(self, prefix=""):
+        return [span["name"] for span in self.spans(prefix)]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        status = self.server.status if self.path == "/v1/traces" else 404
+        if status == 200:
+            self.server.bodies.append(body)
+            self.server.keys.append(self.headers["Authorization"])
+        else:
+            self.server.refused += 1
+        self.send_response(status)
+        self.send_header("Content-Length", "2")
+        self.end_headers()
+        self.wfile.write(b"{}")
+
+    def log_message(self, *args):
+        pass
