@@ -1,0 +1,162 @@
+"""Plotly figures as dicts. Colours are CSS variables, which the browser looks up in the current theme."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from html import escape
+from typing import Any, NamedTuple, Self
+
+from django.utils import timezone
+from django.utils.text import Truncator
+
+PALETTE = [f"var(--series-{number})" for number in range(1, 8)]
+GOOD, WARN, BAD, QUIET = (f"var(--{tone}-mark)" for tone in ("good", "warn", "bad", "quiet"))
+_LONGEST_NAME = 40
+
+Values = Sequence[float | None]
+
+
+class Unit(NamedTuple):
+    """Formats in d3's notation, for the axis and for the figure under the pointer."""
+
+    tick: str
+    hover: str
+    suffix: str = ""
+
+
+COUNT = Unit(",~r", ",d")
+MONEY = Unit("$,~r", "$,.4~r")
+RATE = Unit(".4~%", ".2~%")
+SCORE = Unit("~r", ".1f")
+SECONDS = Unit(",~r", ",.3~r", " s")
+TIMES = Unit(",~r", ",.1f", "×")
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags in any text, so users' names are escaped, and cut to fit a label."""
+    return escape(Truncator(text).chars(_LONGEST_NAME), quote=False)
+
+
+def _wall_clock(moment: datetime) -> str:
+    # Plotly knows no time zones: it is given the viewer's own clock.
+    return timezone.localtime(moment).strftime("%Y-%m-%d %H:%M:%S")
+
+
+@dataclass
+class Chart:
+    """One question about a series of times, or of labels. `source` is where the API gives the same figures."""
+
+    title: str
+    x: Sequence[datetime] | Sequence[str]
+    unit: Unit
+    source: str = ""
+    top: float | None = None
+    from_zero: bool = True
+    traces: list[dict[str, Any]] = field(default_factory=list)
+    shapes: list[dict[str, Any]] = field(default_factory=list)
+    legend: list[tuple[str, str]] = field(default_factory=list)
+
+    def bars(self, name: str, values: Values, colour: str = "") -> Self:
+        return self._add(name, values, colour, type="bar")
+
+    def line(self, name: str, values: Values, colour: str = "") -> Self:
+        # A value between two gaps has no line to either side, and would vanish without a marker.
+        padded = [None, *values, None]
+        sizes = [5 if padded[at] is None and padded[at + 2] is None else 0 for at in range(len(values))]
+        self._add(name, values, colour, type="scatter", mode="lines+markers", cliponaxis=False)
+        marker = self.traces[-1]["marker"]
+        self.traces[-1]["line"] = {"width": 2, "color": marker["color"]}
+        marker.update(size=sizes, opacity=1)
+        return self
+
+    def threshold(self, name: str, value: float, colour: str = "var(--muted)") -> Self:
+        label = {
+            "text": plain(name),
+            "textposition": "start",
+            "yanchor": "bottom",
+            "font": {"color": colour, "size": 11},
+        }
+        line = {"color": colour, "width": 1, "dash": "dash"}
+        self.shapes.append(
+            {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value, "line": line, "label": label}
+        )
+        return self
+
+    def shade(self, start: datetime, end: datetime, colour: str) -> Self:
+        edges = {"x0": _wall_clock(start), "x1": _wall_clock(end), "yref": "paper", "y0": 0, "y1": 1}
+        look = {"fillcolor": colour, "opacity": 0.25, "layer": "below", "line": {"width": 1, "color": colour}}
+        self.shapes.append({"type": "rect", **edges, **look})
+        return self
+
+    def _add(self, name: str, values: Values, colour: str, **options: object) -> Self:
+        colour = colour or PALETTE[len(self.traces) % len(PALETTE)]
+        self.legend.append((name, colour))
+        marker = {"color": colour, "line": {"width": 0}}
+        self.traces.append({"name": plain(name), "y": list(values), "marker": marker, **options})
+        return self
+
+    @property
+    def has_data(self) -> bool:
+        return any(
+            value is not None and (value != 0 or trace["type"] != "bar")
+            for trace in self.traces
+            for value in trace["y"]
+        )
+
+    @property
+    def figure(self) -> str:
+        x = [_wall_clock(at) if isinstance(at, datetime) else plain(at) for at in self.x]
+        return json.dumps({"data": [{**trace, "x": x} for trace in self.traces], "layout": self._layout()})
+
+    def _layout(self) -> dict[str, Any]:
+        axis = {"fixedrange": True, "automargin": True, "zeroline": False}
+        return {
+            "paper_bgcolor": "transparent",
+            "plot_bgcolor": "transparent",
+            "font": {"family": "inherit", "size": 11, "color": "var(--muted)"},
+            "margin": {"l": 48, "r": 8, "t": 10, "b": 24, "pad": 4},
+            "showlegend": False,
+            "barmode": "relative",
+            "bargap": 0.22,
+            "dragmode": False,
+            "hovermode": "x unified",
+            "hoverlabel": {
+                "bgcolor": "var(--surface)",
+                "bordercolor": "var(--line-strong)",
+                "font": {"color": "var(--text)", "size": 12},
+                "namelength": -1,
+            },
+            "shapes": self.shapes,
+            "xaxis": {**axis, "showgrid": False, "spikecolor": QUIET, "spikethickness": -1, **self._x_axis()},
+            "yaxis": {**axis, "gridcolor": "var(--line)", "nticks": 6, **self._y_axis()},
+        }
+
+    def _x_axis(self) -> dict[str, Any]:
+        times = [at for at in self.x if isinstance(at, datetime)]
+        if not times:
+            return {"type": "category"}
+        margin = (times[-1] - times[0]) / max(len(times) - 1, 1) * 0.6 or timedelta(minutes=1)
+        return {
+            "type": "date",
+            "range": [_wall_clock(times[0] - margin), _wall_clock(times[-1] + margin)],
+            "tickangle": 0,
+            "tickformat": "%H:%M" if times[-1] - times[0] <= timedelta(hours=36) else None,
+            "tickformatstops": [
+                {"dtickrange": [None, 86_399_999], "value": "%-d %b %H:%M"},
+                {"dtickrange": [86_400_000, "M1"], "value": "%-d %b"},
+            ],
+            "hoverformat": "%a %-d %b, %H:%M",
+        }
+
+    def _y_axis(self) -> dict[str, Any]:
+        levels = [shape["y0"] for shape in self.shapes if shape["type"] == "line"]
+        wanted = [*levels, *([self.top] if self.top else []), *([0] if self.from_zero else [])]
+        axis: dict[str, Any] = {
+            "tickformat": self.unit.tick,
+            "hoverformat": self.unit.hover,
+            "ticksuffix": self.unit.suffix,
+        }
+        if self.unit is COUNT and max((value or 0 for trace in self.traces for value in trace["y"]), default=0) < 4:
+            axis["dtick"] = 1
+        return axis | {"autorangeoptions": {"include": wanted}}

@@ -1,0 +1,1 @@
+"""Scripted agents that fill the demo project through the real ingest path."""

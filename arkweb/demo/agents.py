@@ -1,0 +1,85 @@
+"""What each of the three agents does in one run."""
+
+from random import Random
+
+from arkweb.demo.otlp import Error, Trace
+
+GOOD_RELEASE, BAD_RELEASE, FIXED_RELEASE = "2.3.0", "2.4.0", "2.4.1"
+BREAKER = "payment-gateway"
+
+_GPT, _MINI, _CLAUDE = "openai/gpt-4.1", "openai/gpt-4o-mini", "anthropic/claude-sonnet-4-5"
+_IN_HOUSE = "self_hosted/docs-reranker-2"  # has no price, to show how ARK treats that
+
+_RATE_LIMITED = Error("RateLimitError", "429 Too Many Requests")
+_BAD_ORDER_ID = Error("ValidationError", "422 order_id: expected a string such as 'A-1042', got an integer")
+_NO_ORDER = Error("NotFoundError", "404 no such order")
+_SLOW_PAGE = Error("TimeoutError", "The page did not load within 8 s")
+_FORBIDDEN_PAGE = Error("PermissionDeniedError", "403 Forbidden")
+_GATEWAY_DOWN = Error("TimeoutError", "The payment gateway did not answer within 3 s")
+
+
+def _begin(rng: Random, at: int, service: str, version: str, environment: str = "production") -> Trace:
+    return Trace(
+        rng, at, {"service.name": service, "service.version": version, "deployment.environment.name": environment}
+    )
+
+
+def _caller(rng: Random, team: str, *features: str) -> dict[str, str]:
+    user = f"user-{min(int(rng.paretovariate(0.7)), 60):03}"
+    session = f"{user}-chat-{rng.randrange(20)}"
+    return {"user.id": user, "session.id": session, "ark.team": team, "ark.feature": rng.choice(features)}
+
+
+def support(rng: Random, at: int, version: str) -> Trace:
+    """Answers customers. Its bad release passes order ids as numbers, retries, and often gives up."""
+    trace = _begin(rng, at, "helpdesk", version)
+    caller = _caller(rng, "support", "order-status", "order-status", "returns")
+    bad = version == BAD_RELEASE
+    if rng.random() < 0.02:
+        trace.chat(_GPT, 0, 0, error=_RATE_LIMITED)
+    trace.chat(_GPT, 900, 60, cached=2048)
+    trace.tool("search_knowledge_base", 180)
+    error = _BAD_ORDER_ID if bad and rng.random() < 0.45 else _NO_ORDER if rng.random() < 0.015 else None
+    trace.tool("lookup_order", 90, error)
+    if error:
+        trace.chat(_GPT, 1900, 80, cached=2048)
+        if rng.random() < 0.35:
+            trace.tool("lookup_order", 90, error)
+            return trace.finish("support-agent", caller, error)
+        trace.tool("lookup_order", 90)
+    trace.chat(_GPT, 2600 if bad else 1500, 300 if bad else 190, cached=2048)
+    trace.evaluation("task_success", rng.random() < (0.7 if bad else 0.95), "resolution-judge", "3")
+    return trace.finish("support-agent", caller)
+
+
+def research(rng: Random, at: int) -> Trace:
+    """Writes reports from the web: slow, dear, and used to pages that do not load."""
+    trace = _begin(rng, at, "research", "0.9.2", "staging" if rng.random() < 0.2 else "production")
+    trace.chat(_CLAUDE, 700, 140, cached=4000)
+    trace.tool("web_search", 700, cost_usd=0.005)
+    for _ in range(rng.randint(1, 2)):
+        error = rng.choices([None, _SLOW_PAGE, _FORBIDDEN_PAGE], [92, 5, 3])[0]
+        trace.tool("fetch_page", 8000 if error is _SLOW_PAGE else 1100, error)
+    if rng.random() < 0.05:
+        trace.chat(_IN_HOUSE, 3000, 20)
+    trace.chat(_CLAUDE, 3200, 700, cached=4000)
+    trace.event("validation.pass" if rng.random() < 0.97 else "validation.fail", "agent_output", schema="Report")
+    return trace.finish("research-agent", _caller(rng, "insights", "market-report", "competitor-watch"))
+
+
+def billing(rng: Random, at: int, *, gateway_down: bool = False, breaker: tuple[str, ...] = ()) -> Trace:
+    """Takes payments behind a guard and a breaker. `breaker` lists the changes of state that this run reports."""
+    trace = _begin(rng, at, "payments", "1.8.0")
+    caller = _caller(rng, "finance", "checkout", "checkout", "renewals")
+    trace.chat(_MINI, 1200, 50)
+    trace.event("idempotency.miss", "charge_card")
+    trace.tool("charge_card", 3000 if gateway_down else 620, _GATEWAY_DOWN if gateway_down else None)
+    for state in breaker:
+        trace.event(f"circuit.{state}", BREAKER)
+    if gateway_down:
+        return trace.finish("billing-agent", caller, _GATEWAY_DOWN)
+    if rng.random() < 0.06:
+        trace.event("guardian.intercept", "charge_card", saved_ms=rng.uniform(450, 900), reason="duplicate_call")
+    trace.chat(_MINI, 1400, 110)
+    trace.event("validation.pass" if rng.random() < 0.995 else "validation.fail", "charge_card", schema="Receipt")
+    return trace.finish("billing-agent", caller)

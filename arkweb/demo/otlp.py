@@ -1,0 +1,134 @@
+"""One run of an agent, written as OTLP/JSON in the OpenTelemetry GenAI conventions."""
+
+import json
+from collections.abc import Iterable, Mapping
+from random import Random
+from typing import Any, NamedTuple
+
+from reliability.core.clock import MILLISECOND
+
+Attributes = Mapping[str, str | int | float | bool]
+_STATUS_ERROR = 2
+
+
+class Error(NamedTuple):
+    type: str
+    text: str
+
+
+def _value(value: str | int | float | bool) -> dict[str, object]:
+    kinds = {bool: "boolValue", int: "intValue", float: "doubleValue", str: "stringValue"}
+    return {kinds[type(value)]: value}
+
+
+def _attributes(attributes: Attributes) -> list[dict[str, object]]:
+    return [{"key": key, "value": _value(value)} for key, value in attributes.items()]
+
+
+class Trace:
+    """Each call follows the one before it. Ids come from `rng`, so the same seed sends the same run again."""
+
+    def __init__(self, rng: Random, started: int, resource: Attributes) -> None:
+        self.rng = rng
+        self.resource = resource
+        self.started = self.clock = started
+        self.id = rng.randbytes(16).hex()
+        self.root = rng.randbytes(8).hex()
+        self.spans: list[dict[str, Any]] = []
+        self.records: list[dict[str, Any]] = []
+
+    def _span(self, name: str, attributes: Attributes, typical_ms: float, error: Error | None = None) -> dict[str, Any]:
+        started = self.clock
+        self.clock += int(typical_ms * self.rng.lognormvariate(0, 0.3) * MILLISECOND)
+        span = {
+            "traceId": self.id,
+            "spanId": self.rng.randbytes(8).hex(),
+            "parentSpanId": self.root,
+            "name": name,
+            "startTimeUnixNano": started,
+            "endTimeUnixNano": self.clock,
+            "attributes": _attributes({**attributes, "error.type": error.type} if error else attributes),
+            "status": {"code": _STATUS_ERROR, "message": error.text} if error else {},
+        }
+        self.clock += 3 * MILLISECOND
+        self.spans.append(span)
+        return span
+
+    def chat(self, model: str, tokens_in: int, tokens_out: int, cached: int = 0, error: Error | None = None) -> None:
+        provider, name = model.split("/")
+        attributes: dict[str, str | int] = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": provider,
+            "gen_ai.request.model": name,
+        }
+        if not error:
+            attributes["gen_ai.response.id"] = self.rng.randbytes(8).hex()
+            attributes["gen_ai.usage.input_tokens"] = cached + int(tokens_in * self.rng.uniform(0.7, 1.3))
+            attributes["gen_ai.usage.cache_read.input_tokens"] = cached
+            attributes["gen_ai.usage.output_tokens"] = int(tokens_out * self.rng.uniform(0.6, 1.4))
+        self._span(f"chat {name}", attributes, 150 if error else 350 + 6 * tokens_out, error)
+
+    def tool(self, name: str, typical_ms: float, error: Error | None = None, cost_usd: float = 0) -> None:
+        attributes: dict[str, str | float] = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": name,
+            "gen_ai.tool.call.id": self.rng.randbytes(8).hex(),
+        }
+        if cost_usd:
+            attributes["ark.cost.usd"] = cost_usd
+        self._span(f"execute_tool {name}", attributes, typical_ms, error)
+
+    def event(self, kind: str, subject: str, **details: str | float) -> None:
+        attributes = {"ark.tool_name": subject, **{f"ark.{key}": value for key, value in details.items()}}
+        self._span(f"ark.{kind}", attributes, 0)
+
+    def evaluation(self, name: str, passed: bool, evaluator: str, version: str) -> None:
+        attributes: Attributes = {
+            "gen_ai.evaluation.name": name,
+            "gen_ai.evaluation.score.label": "pass" if passed else "fail",
+            "ark.evaluator.name": evaluator,
+            "ark.evaluator.version": version,
+            "ark.evaluator.deterministic": False,
+        }
+        self.records.append(
+            {
+                "traceId": self.id,
+                "spanId": self.root,
+                "timeUnixNano": self.clock,
+                "eventName": "gen_ai.evaluation.result",
+                "attributes": _attributes(attributes),
+            }
+        )
+
+    def finish(self, agent: str, attributes: Attributes, error: Error | None = None) -> "Trace":
+        described = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent, **attributes}
+        root = self._span(f"invoke_agent {agent}", described, 0, error)
+        root.update(spanId=self.root, parentSpanId="", startTimeUnixNano=self.started)
+        return self
+
+    def ending_at(self, moment: int) -> "Trace":
+        shift = moment - self.clock
+        for item in (*self.spans, *self.records):
+            item.update({key: time + shift for key, time in item.items() if key.endswith("UnixNano")})
+        self.started, self.clock = self.started + shift, moment
+        return self
+
+
+def _request(signal: str, field: str, parts: Iterable[tuple[Attributes, list[dict[str, Any]]]]) -> bytes:
+    resources = [
+        {
+            "resource": {"attributes": _attributes(resource)},
+            f"scope{signal}": [{"scope": {"name": "demo"}, field: items}],
+        }
+        for resource, items in parts
+        if items
+    ]
+    return json.dumps({f"resource{signal}": resources}).encode()
+
+
+def traces_request(traces: Iterable[Trace]) -> bytes:
+    return _request("Spans", "spans", ((trace.resource, trace.spans) for trace in traces))
+
+
+def logs_request(traces: Iterable[Trace]) -> bytes:
+    return _request("Logs", "logRecords", ((trace.resource, trace.records) for trace in traces))
