@@ -1,0 +1,87 @@
+"""How soon the burn rules page on an outage, and how often they page on an agent that is fine.
+
+    uv run python benchmarks/alert_simulation.py [--quarters 10] [--outages 200] [--window-days 30] [--seed 1]
+
+Runs arrive at random (Poisson). The rules are the server's own, evaluated at the end of every minute.
+Exits with 1 if a cell misses the aims that docs/alerts.md states.
+"""
+
+import argparse
+import random
+import sys
+from fractions import Fraction
+from itertools import accumulate
+from math import exp, inf, lgamma, log
+from statistics import median
+
+from reliability.core.burn import Rule, read_page, rules_for
+from reliability.core.damping import Severity
+from reliability.core.periods import DAY, HOUR
+from reliability.core.replay import History, replay
+
+TARGETS = ("75", "95", "99", "99.9")
+RUNS_A_DAY = (10, 1_000, 100_000)
+QUARTER = 90 * DAY
+LONGEST_OUTAGE = 3 * DAY
+
+
+def arrivals(rng: random.Random, mean: float, minutes: int) -> list[int]:
+    if mean == 0:
+        return [0] * minutes
+    counts = range(int(mean + 10 * mean**0.5) + 10)
+    weights = accumulate(exp(count * log(mean) - mean - lgamma(count + 1)) for count in counts)
+    return rng.choices(counts, cum_weights=list(weights), k=minutes)
+
+
+def traffic(rng: random.Random, runs_a_day: int, error_rate: float, minutes: int) -> tuple[list[int], list[int]]:
+    bad = arrivals(rng, runs_a_day / DAY * error_rate, minutes)
+    good = arrivals(rng, runs_a_day / DAY * (1 - error_rate), minutes)
+    return bad, [failed + passed for failed, passed in zip(bad, good, strict=True)]
+
+
+def false_pages(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int) -> int:
+    history = History(*traffic(rng, runs_a_day, float(rules[0].allowance) / 2, QUARTER))
+    return sum(episode.rule.severity == Severity.PAGE for episode in replay(rules, history.up_to, range(QUARTER)))
+
+
+def minutes_to_page(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int) -> float:
+    calm = max(rule.long for rule in rules)
+    bad, total = traffic(rng, runs_a_day, float(rules[0].allowance) / 2, calm)
+    failures = arrivals(rng, runs_a_day / DAY, LONGEST_OUTAGE)
+    history = History(bad + failures, total + failures)
+    paged = (minute + 1 for minute in range(LONGEST_OUTAGE) if read_page(rules, history.up_to(calm + minute)).rule)
+    return next(paged, inf)
+
+
+def spell(minutes: float) -> str:
+    if minutes == inf:
+        return "over 3 days"
+    return f"{minutes:.0f} min" if minutes < 2 * HOUR else f"{minutes / HOUR:.1f} h"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quarters", type=int, default=10, help="periods of 90 healthy days for each cell")
+    parser.add_argument("--outages", type=int, default=200, help="total outages for each cell")
+    parser.add_argument("--window-days", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+
+    print("| Target | Runs a day | Time to page, median | 95th percentile | False pages in 90 days |")
+    print("|---|--:|--:|--:|--:|")
+    missed = False
+    for target in TARGETS:
+        rules = rules_for(Fraction(target) / 100, options.window_days * DAY)
+        for runs_a_day in RUNS_A_DAY:
+            rng = random.Random(f"{options.seed} {target} {runs_a_day}")
+            delays = sorted(minutes_to_page(rng, rules, runs_a_day) for _ in range(options.outages))
+            false = sum(false_pages(rng, rules, runs_a_day) for _ in range(options.quarters)) / options.quarters
+            typical, slow = median(delays), delays[len(delays) * 95 // 100]
+            print(f"| {target}% | {runs_a_day:,} | {spell(typical)} | {spell(slow)} | {false:.1f} |", flush=True)
+            too_slow = runs_a_day >= 1_000 and float(target) >= 95 and typical > 15
+            missed |= false >= 1 or typical == inf or too_slow
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,35 @@
+"""When an alert starts and stops: at once on the way up, only after a steady recovery on the way down."""
+
+from enum import Enum, StrEnum
+from typing import NamedTuple
+
+
+class Severity(StrEnum):
+    PAGE = "page"
+    TICKET = "ticket"
+
+
+class Signal(Enum):
+    """What one evaluation of a rule saw."""
+
+    FIRE = "the rule holds"
+    KEEP = "not enough to fire, and no sign of recovery"
+    CLEAR = "recovered, if it lasts"
+    OVER = "nothing is left to watch"
+
+
+class Phase(NamedTuple):
+    firing: bool = False
+    clear_since: int | None = None
+
+
+def advance(phase: Phase, signal: Signal, now: int, hold: int) -> Phase:
+    """The phase after an evaluation. `now` and `hold` may be in any one unit."""
+    if signal is Signal.FIRE:
+        return Phase(firing=True)
+    if not phase.firing or signal is Signal.OVER:
+        return Phase()
+    if signal is Signal.KEEP:
+        return Phase(firing=True)
+    since = now if phase.clear_since is None else phase.clear_since
+    return Phase() if now - since >= hold else Phase(firing=True, clear_since=since)
