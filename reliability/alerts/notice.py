@@ -1,0 +1,52 @@
+"""What a destination is told. A notice is frozen when it is queued, so that every retry says the same."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+FIRING = "alert.firing"
+RESOLVED = "alert.resolved"
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: str
+    payload: dict[str, Any]  # type, timestamp and data: the body of a webhook
+
+    @property
+    def alert(self) -> dict[str, Any]:
+        return self.payload["data"]
+
+    @property
+    def firing(self) -> bool:
+        return self.payload["type"] == FIRING
+
+    @property
+    def title(self) -> str:
+        state = self.alert["severity"].capitalize() if self.firing else "Resolved"
+        title = f"{state}: {self.alert['subject']} ({self.alert['kind'].replace('_', ' ')}) in {self.alert['project']}"
+        return " ".join(title.split())
+
+    @property
+    def sections(self) -> dict[str, str]:
+        """What there is to say besides the summary."""
+        sections = {
+            "Stands out": "\n".join(cause["text"] for cause in self.alert["causes"]),
+            "Description": self.alert["description"],
+            "Labels": ", ".join(f"{key}={value}" for key, value in self.alert["labels"].items()),
+        }
+        return {heading: text for heading, text in sections.items() if text}
+
+    @property
+    def links(self) -> dict[str, str]:
+        examples = {f"Example run {number}": run["url"] for number, run in enumerate(self.alert["examples"], start=1)}
+        links = {"Open in ARK": self.alert["url"], "Runbook": self.alert["runbook_url"], **examples}
+        return {label: url for label, url in links.items() if url}
+
+
+def rfc3339(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

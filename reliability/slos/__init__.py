@@ -1,0 +1,1 @@
+"""Objectives: their definitions, counts and reports."""

@@ -1,0 +1,154 @@
+"""The definition of an SLO, and its one validation: files, the API and every form go through `read_spec`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from reliability.core import reading
+from reliability.core.budget import UnknownPolicy
+from reliability.core.facts import Kind
+from reliability.core.indicators import LABEL_FILTERS, OWN_FILTERS, Indicator, Measure
+from reliability.core.periods import DAY, HOUR, period_name
+from reliability.core.reading import Invalid, read_fields
+
+DEFAULT_WINDOW = 30 * DAY
+LONGEST_WINDOW = 90 * DAY
+ALERT_KINDS = ("burn_rate", "budget_exhausted", "conflict", "measurement", "no_data")
+OFF = "off"
+# The API adds these to a definition. Ignoring them lets a client send back what it read.
+READ_ONLY = ("status", "sli", "budget", "backfilling", "warnings", "created_at", "updated_at")
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    measure: Measure
+    target: Fraction
+    window: int  # minutes
+    unknown: UnknownPolicy
+    description: str = ""
+    runbook_url: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    destinations: tuple[str, ...] = ()
+    no_data_after: int | None = None
+    alerts: Mapping[str, str] = field(default_factory=dict)  # a kind's severity, or "off"
+
+    def as_dict(self) -> dict[str, Any]:
+        """JSON that `read_spec` turns back into this very spec."""
+        measure = self.measure
+        is_cost = measure.indicator == Indicator.RUN_COST
+        return {
+            "name": self.name,
+            "description": self.description,
+            "indicator": str(measure.indicator),
+            "evaluation": measure.evaluation or None,
+            "where": dict(measure.where),
+            "threshold_ms": None if is_cost else _scaled(measure.threshold, 10**6),
+            "threshold_usd": _scaled(measure.threshold, 10**9) if is_cost else None,
+            "min_score": measure.min_score,
+            "target": _exact_target(self.target),
+            "window": period_name(self.window),
+            "unknown": str(self.unknown),
+            "runbook_url": self.runbook_url or None,
+            "labels": dict(self.labels),
+            "destinations": list(self.destinations),
+            "no_data_after": period_name(self.no_data_after) if self.no_data_after else None,
+            "alerts": dict(self.alerts),
+        }
+
+
+def read_spec(given: Any) -> Spec:
+    """Raises Invalid."""
+    values = read_fields(given, READERS, required=("name", "indicator", "target"), ignored=READ_ONLY)
+    indicator: Indicator = values.pop("indicator")
+    if problems := _misfits(indicator, values):
+        raise Invalid(problems)
+    measure = Measure(
+        indicator,
+        evaluation=values.pop("evaluation", ""),
+        where=values.pop("where", {}),
+        threshold=values.pop("threshold_usd" if indicator == Indicator.RUN_COST else "threshold_ms", None),
+        min_score=values.pop("min_score", None),
+    )
+    # A run whose end never came is most often an agent that crashed.
+    cautious = indicator in (Indicator.RUN_SUCCESS, Indicator.RUN_LATENCY)
+    values.setdefault("unknown", UnknownPolicy.TREAT_AS_BAD if cautious else UnknownPolicy.EXCLUDE)
+    values.setdefault("window", DEFAULT_WINDOW)
+    return Spec(measure=measure, **values)
+
+
+def percent(share: Fraction | float) -> str:
+    return f"{float(share) * 100:.8g}%"
+
+
+def _misfits(indicator: Indicator, values: dict[str, Any]) -> dict[str, str]:
+    needs = {
+        "evaluation": indicator.kind == Kind.EVALUATION,
+        "threshold_ms": indicator.endswith("_latency"),
+        "threshold_usd": indicator == Indicator.RUN_COST,
+    }
+    problems = {key: f"is required for {indicator}" for key, needed in needs.items() if needed and key not in values}
+    allowed = needs | {"min_score": needs["evaluation"]}
+    problems |= {key: f"does not apply to {indicator}" for key, fits in allowed.items() if key in values and not fits}
+    filters = (*LABEL_FILTERS, *OWN_FILTERS[indicator.kind])
+    for key in values.get("where", {}):
+        if key not in filters:
+            problems[f"where.{key}"] = f"does not apply to {indicator}, which filters by {', '.join(filters)}"
+    if values.get("alerts", {}).get("no_data", OFF) != OFF and "no_data_after" not in values:
+        problems["no_data_after"] = "is required for a no_data alert"
+    return problems
+
+
+def _where(given: Any) -> dict[str, str | bool]:
+    names = [*LABEL_FILTERS, *(name for filters in OWN_FILTERS.values() for name in filters)]
+    return read_fields(given, {name: reading.flag if name == "deterministic" else _label for name in names})
+
+
+def _label(value: Any) -> str:
+    return reading.text(value, 500)
+
+
+def _labels(given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping) or len(given) > 20:
+        raise ValueError("expected up to 20 keys with values")
+    return {reading.title(key): "" if value is None else _label(value) for key, value in given.items()}
+
+
+def _alerts(given: Any) -> dict[str, str]:
+    choice = reading.one_of(("page", "ticket", OFF))
+    # Other YAML tools read a bare `off` as false, and send that.
+    return read_fields(given, dict.fromkeys(ALERT_KINDS, lambda value: OFF if value is False else choice(value)))
+
+
+def _scaled(amount: int | None, unit: int) -> int | float | None:
+    if amount is None:
+        return None
+    return amount // unit if amount % unit == 0 else amount / unit
+
+
+def _exact_target(target: Fraction) -> float | str:
+    if target == 1:
+        return "100%"
+    return float(target) if Decimal(repr(float(target))) == target else str(target)
+
+
+READERS: dict[str, reading.Reader[Any]] = {
+    "name": reading.name,
+    "description": reading.paragraph,
+    "indicator": reading.one_of(Indicator),
+    "evaluation": _label,
+    "where": _where,
+    "threshold_ms": reading.milliseconds,
+    "threshold_usd": reading.dollars,
+    "min_score": lambda value: float(reading.number(value)),
+    "target": reading.share,
+    "window": reading.period(HOUR, LONGEST_WINDOW),
+    "unknown": reading.one_of(UnknownPolicy),
+    "runbook_url": reading.web_address,
+    "labels": _labels,
+    "destinations": lambda value: tuple(reading.list_of(reading.title)(value)),
+    "no_data_after": reading.period(5, 30 * DAY),
+    "alerts": _alerts,
+}
