@@ -12,6 +12,8 @@ EXPIRED = "(expired)"
 UNNAMED = "(unnamed)"
 
 OK = "ok"
+FIRST_CALL = "first_call"
+INTERCEPT = "intercept"
 
 
 class Kind(StrEnum):
@@ -76,6 +78,12 @@ class Series(NamedTuple):
     detail: str = ""
     method: Method | None = None
 
+    @property
+    def failed(self) -> bool:
+        if self.kind is Kind.MODEL or self.kind is Kind.TOOL:
+            return self.outcome != OK
+        return self.outcome in (RunStatus.FAILED, RunStatus.INCOMPLETE, Verdict.FAIL)
+
 
 JUDGED_BAD = "failed_evaluation"
 
@@ -87,10 +95,12 @@ class Fact(msgspec.Struct, array_like=True, frozen=True, gc=False):
     ended: int
     span: int  # the span or record that it came from, unique in its trace
     run: int = 0  # the span of its run, 0 outside any run
-    duration: int = 0  # for an intercept, the time that it saved
+    duration: int | None = None  # for an intercept, the time that it saved
     count: int = 1
     cost: int = 0  # what is known of it; a run's is the sum of its calls'
     unpriced: int = 0  # model calls in this fact whose cost is not known, for want of a price or of usage
+    costed: int = 0  # calls in this fact whose cost is known
+    without_price: int = 0
     without_usage: int = 0
     input_tokens: int = 0
     cached_input_tokens: int = 0
