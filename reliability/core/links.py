@@ -48,10 +48,10 @@ def gather(traces: Traces) -> Traces:
         for span in sorted(traces[key], key=lambda span: span.id):
             if type(span.detail) is Agent and span.detail.run_id:
                 run_spans.setdefault(evidence_trace(span.detail.run_id), (key, span.id))
-            elif type(span.detail) is ModelCall and span.detail.response_id:
-                # Of two descriptions of the call, the one that is not a trace of its own belongs to the run.
-                if span.parent or span.detail.response_id not in responses:
-                    responses[span.detail.response_id] = key, span.id
+            response = span.detail.response_id if type(span.detail) is ModelCall else ""
+            # Of two descriptions of a call, the one that is not a trace of its own belongs to the run.
+            if response and (span.parent or response not in responses):
+                responses[response] = key, span.id
 
     for key in strays:
         if target := run_spans.get(key) or responses.get(awaited_response(traces[key])):

@@ -170,7 +170,7 @@ def public_run_id(trace: bytes, run: int) -> str:
 
 
 def without_repeats(spans: list[Span]) -> list[Span]:
-    """One span per id. Copies that differ are settled by their content, so that the order of arrival does not matter."""
+    """One span per id. Copies that differ are settled by their content, so the order of arrival does not matter."""
     kept: dict[int, Span] = {}
     for span in spans:
         first = kept.setdefault(span.id, span)

@@ -206,7 +206,9 @@ class _Sheet:
         detail = JUDGED_BAD if totals.judged_bad and run.status is RunStatus.OK else error_class
         series = _series(Kind.RUN, run.labels, "", run.status.value, detail)
         costed = int(bool(totals.costed or not totals.llm_calls))
-        self.facts.append(Fact(series, run.ended, run.id, run.id, run.duration, 1, totals.cost, totals.unpriced, costed))
+        self.facts.append(
+            Fact(series, run.ended, run.id, run.id, run.duration, 1, totals.cost, totals.unpriced, costed)
+        )
         return RunRow(
             run.id,
             run.labels,

@@ -1,0 +1,128 @@
+"""Loads traces together with every other trace that bears on their figures."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from django.db.models import Q
+
+from reliability.books.codec import decode_contents
+from reliability.books.models import FactRow, Trace
+from reliability.chunks import chunks
+from reliability.core.calls import identity_hash
+from reliability.core.clock import DAY, MINUTE
+from reliability.core.facts import Kind
+from reliability.core.figures import Figures
+from reliability.core.links import awaited_response, linked_traces
+from reliability.core.spans import MAX_TRACE_SPANS, ModelCall, Span, ToolCall, without_repeats
+from reliability.core.tally import twin_keys
+from reliability.core.twins import TWIN_WINDOW
+
+# Lookalike calls can chain trace to trace without end. Traces this many links away are refolded; two more links
+# are read for their sake.
+_REFOLDED_LINKS = 6
+_READ_LINKS = _REFOLDED_LINKS + 2
+_CALL_KINDS = (Kind.MODEL.value, Kind.TOOL.value, Kind.TWIN.value)
+# Calls closer than this share one search.
+_SEARCH_GAP = 10 * MINUTE
+_MAX_EVALUATION_DELAY = 35 * DAY
+
+
+@dataclass(slots=True)
+class Loaded:
+    spans: list[Span] = field(default_factory=list)
+    figures: Figures = field(default_factory=Figures)
+    received: int | None = None  # None for a trace that is not stored yet
+    has_news: bool = False
+    only_context: bool = False
+
+
+def load_cluster(project_id: int, arrived: Mapping[bytes, list[Span]]) -> dict[bytes, Loaded]:
+    """The given traces with their new spans added, and the traces linked to them."""
+    cluster = {key: Loaded() for key in arrived} | _load(project_id, arrived)
+    for key, spans in arrived.items():
+        if spans:
+            trace = cluster[key]
+            # Two web processes can each admit the spans that fill a trace.
+            merged = without_repeats(trace.spans + spans)[: 2 * MAX_TRACE_SPANS]
+            trace.has_news = merged != trace.spans
+            trace.spans = merged
+    frontier = list(cluster.values())
+    rings: list[dict[bytes, Loaded]] = []
+    while frontier and len(rings) < _READ_LINKS:
+        ring = _load(project_id, _neighbours(project_id, frontier) - cluster.keys())
+        cluster |= ring
+        rings.append(ring)
+        frontier = list(ring.values())
+    if frontier:
+        for ring in rings[_REFOLDED_LINKS:]:
+            for trace in ring.values():
+                trace.only_context = True
+    return cluster
+
+
+def _load(project_id: int, keys: Iterable[bytes]) -> dict[bytes, Loaded]:
+    loaded = {}
+    for some in chunks(keys):
+        rows = Trace.objects.filter(project_id=project_id, key__in=some).values_list("key", "received", "contents")
+        for key, received, blob in rows:
+            contents = decode_contents(blob)
+            loaded[bytes(key)] = Loaded(contents.spans, contents.figures, received)
+    return loaded
+
+
+def _neighbours(project_id: int, traces: list[Loaded]) -> set[bytes]:
+    keys = {key for trace in traces for key in linked_traces(trace.spans)}
+    calls = [span for trace in traces for span in trace.spans if isinstance(span.detail, ModelCall | ToolCall)]
+    calls.sort(key=lambda span: span.ended)
+    for group in _bursts(calls):
+        keys.update(_twins(project_id, group))
+    keys.update(_stray_evaluations(project_id, calls))
+    keys.update(_evaluated_calls(project_id, traces))
+    return keys
+
+
+def _bursts(calls: list[Span]) -> Iterator[list[Span]]:
+    start = 0
+    for index in range(1, len(calls) + 1):
+        if index == len(calls) or calls[index].ended - calls[index - 1].ended > _SEARCH_GAP:
+            yield from chunks(calls[start:index])
+            start = index
+
+
+def _twins(project_id: int, calls: list[Span]) -> Iterable[bytes]:
+    """Traces with a call that may be one of these: the same response, or a lookalike from another instrumentation."""
+    responses = set()
+    by_scope: dict[int | None, tuple[set[int | None], set[int | None]]] = {}
+    for span in calls:
+        ref, shape, scope = twin_keys(span)
+        tool_ids, shapes = by_scope.setdefault(scope, (set(), set()))
+        shapes.add(shape)
+        if ref is not None:
+            (responses if type(span.detail) is ModelCall else tool_ids).add(ref)
+    alike = Q(ref__in=responses)
+    for scope, (tool_ids, shapes) in by_scope.items():
+        alike |= ~Q(scope=scope) & (Q(shape__in=shapes) | Q(ref__in=tool_ids))
+    near = (calls[0].ended - TWIN_WINDOW, calls[-1].ended + TWIN_WINDOW)
+    found = FactRow.objects.filter(alike, project_id=project_id, kind__in=_CALL_KINDS, ended__range=near)
+    return map(bytes, found.values_list("trace", flat=True))
+
+
+def _stray_evaluations(project_id: int, calls: list[Span]) -> Iterator[bytes]:
+    strays = Trace.objects.filter(project_id=project_id, awaits__isnull=False)
+    if calls and strays.exists():
+        refs = {identity_hash(span.detail.response_id) for span in calls if type(span.detail) is ModelCall} - {None}
+        for some in chunks(refs):
+            yield from map(bytes, strays.filter(awaits__in=some).values_list("key", flat=True))
+
+
+def _evaluated_calls(project_id: int, traces: Collection[Loaded]) -> Iterator[bytes]:
+    strays = [trace.spans for trace in traces if awaited_response(trace.spans)]
+    for some in chunks(strays):
+        times = [span.ended for spans in some for span in spans]
+        found = FactRow.objects.filter(
+            project_id=project_id,
+            kind__in=(Kind.MODEL.value, Kind.TWIN.value),
+            ended__range=(min(times) - _MAX_EVALUATION_DELAY, max(times) + DAY),
+            ref__in={identity_hash(awaited_response(spans)) for spans in some},
+        )
+        yield from map(bytes, found.values_list("trace", flat=True))

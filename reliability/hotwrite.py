@@ -1,0 +1,168 @@
+"""The only raw SQL: bulk writes that are many times faster than the ORM's, and what the ORM cannot say.
+
+Rows are tuples of plain values (int, float, str, bytes, bool, None) in the order of the named fields.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Model
+
+Row = tuple[Any, ...]
+
+# SQLite gives up the interpreter's lock once per statement, so rows go many to a statement, in a few sizes that
+# stay in its statement cache.
+_STATEMENT_SIZES = (256, 32, 4, 1)
+
+
+def insert(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> None:
+    if not rows:
+        return
+    if connection.vendor == "sqlite":
+        _write(model, fields, rows, "")
+        return
+    with _cursor() as cursor, cursor.copy(f"COPY {_table(model)} ({_columns(model, fields)}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def upsert(
+    model: type[Model],
+    key: Sequence[str],
+    rows: Sequence[Row],
+    *,
+    replace: Sequence[str] = (),
+    add: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> None:
+    """Insert rows of key + replace + add + keep. Where the key exists: overwrite, add to, or leave each field.
+
+    A key may occur only once. Rows are written in key order, so that concurrent writers cannot deadlock.
+    """
+    table = _table(model)
+    changes = [f"{column} = excluded.{column}" for column in _each_column(model, replace)]
+    changes += [f"{column} = {table}.{column} + excluded.{column}" for column in _each_column(model, add)]
+    action = f"UPDATE SET {', '.join(changes)}" if changes else "NOTHING"
+    ordered = sorted(rows, key=lambda row: row[: len(key)])
+    _write(model, (*key, *replace, *add, *keep), ordered, f"ON CONFLICT ({_columns(model, key)}) DO {action}")
+
+
+def delete(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> None:
+    """Delete the rows that have these values. The fields should begin with those of an index."""
+    if rows:
+        mark = "?" if connection.vendor == "sqlite" else "%s"
+        condition = " AND ".join(f"{column} = {mark}" for column in _each_column(model, fields))
+        with _cursor() as cursor:
+            cursor.executemany(f"DELETE FROM {_table(model)} WHERE {condition}", rows)
+
+
+def select(model: type[Model], key: Sequence[str], keys: Sequence[Row], fields: Sequence[str]) -> list[Row]:
+    """The rows that have these keys, each found through an index that begins with the key's fields."""
+    found: list[Row] = []
+    wanted = ", ".join(f"t.{column}" for column in _each_column(model, fields))
+    match = " AND ".join(f"t.{column} = k.column{n}" for n, column in enumerate(_each_column(model, key), 1))
+    with _cursor() as cursor:
+        for source, values in _sources(model, key, keys):
+            if connection.vendor == "postgresql":
+                # The offset keeps the planner from trading the index for a scan of a table it thinks is small.
+                rows = f"LATERAL (SELECT * FROM {_table(model)} t WHERE {match} OFFSET 0) t"
+            else:
+                rows = f"{_table(model)} t ON {match}"
+            found += cursor.execute(f"SELECT {wanted} FROM ({source}) k CROSS JOIN {rows}", values).fetchall()
+    return found
+
+
+def try_lock(space: int, key: int, *, wait: bool) -> bool:
+    """Take a PostgreSQL advisory lock until the end of the transaction."""
+    function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+    with _cursor() as cursor:
+        return cursor.execute(f"SELECT {function}(%s::integer, %s::integer)", (space, key)).fetchone()[0] is not False
+
+
+def recoverable() -> AbstractContextManager[None]:
+    """A stretch of work whose failure leaves the connection usable. PostgreSQL needs a savepoint for that."""
+    return transaction.atomic() if connection.vendor == "postgresql" else nullcontext()
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Several reads that see one state of the books, and block no writer."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic():
+            with _cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+    else:
+        # Django's own transactions are IMMEDIATE here, which would take the write lock.
+        with _cursor() as cursor:
+            outermost = not connection.connection.in_transaction
+            if outermost:
+                cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            if outermost and connection.connection is not None:
+                connection.connection.rollback()
+
+
+def _write(model: type[Model], fields: Sequence[str], rows: Sequence[Row], on_conflict: str) -> None:
+    with _cursor() as cursor:
+        for source, values in _sources(model, fields, rows):
+            cursor.execute(f"INSERT INTO {_table(model)} ({_columns(model, fields)}) {source} {on_conflict}", values)
+
+
+def _sources(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:
+    """SQL that yields the rows as column1, column2 and so on, with its parameters."""
+    if connection.vendor == "sqlite":
+        start = 0
+        for size in _STATEMENT_SIZES:
+            while len(rows) - start >= size:
+                yield _values(len(fields), size), list(chain.from_iterable(rows[start : start + size]))
+                start += size
+    elif rows:
+        arrays = ", ".join(f"%b::{_field(model, name).cast_db_type(connection)}[]" for name in fields)
+        names = ", ".join(f"column{n + 1}" for n in range(len(fields)))
+        yield f"SELECT * FROM unnest({arrays}) u({names})", [list(column) for column in zip(*rows, strict=True)]
+
+
+@contextmanager
+def _cursor() -> Iterator[Any]:
+    connection.ensure_connection()
+    with connection.wrap_database_errors, closing(_driver_cursor(connection.connection)) as cursor:
+        yield cursor
+
+
+def _driver_cursor(driver: Any) -> Any:
+    if connection.vendor == "sqlite":
+        return driver.cursor()
+    from psycopg import Cursor
+
+    # Django's cursors write parameters into the statement's text, which is slow for thousands of values.
+    return Cursor(driver)
+
+
+@lru_cache(maxsize=256)
+def _values(width: int, height: int) -> str:
+    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * height)
+
+
+def _field(model: type[Model], name: str) -> Any:
+    return model._meta.get_field(name)
+
+
+def _table(model: type[Model]) -> str:
+    return f'"{model._meta.db_table}"'
+
+
+def _each_column(model: type[Model], fields: Sequence[str]) -> list[str]:
+    return [f'"{_field(model, name).column}"' for name in fields]
+
+
+def _columns(model: type[Model], fields: Sequence[str]) -> str:
+    return ", ".join(_each_column(model, fields))

@@ -1,0 +1,115 @@
+"""The write behind every acknowledgement."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from django.db import transaction
+from django.db.models import Sum
+
+from reliability import hotwrite
+from reliability.books.codec import decode_contents, decode_spans, encode_spans
+from reliability.books.models import Trace
+from reliability.books.seals import sealed_among
+from reliability.chunks import chunks
+from reliability.core.clock import HOUR, MINUTE
+from reliability.core.spans import MAX_TRACE_SPANS, Span
+from reliability.inbox.batch import Batch
+from reliability.inbox.models import Fate, Parcel, Tally
+
+PARCEL_FIELDS = ("project", "trace", "count", "received", "state", "spans")
+_SEALED = "its hour is sealed: some of that hour's spans have been purged, so its figures are final"
+_TOO_LARGE = f"its trace is over the limit of {MAX_TRACE_SPANS:,} spans"
+
+
+def accept(batches: Sequence[Batch]) -> None:
+    """Store batches in one transaction. Spans that cannot be kept are added to their batch's rejections."""
+    now = time.time_ns()
+    by_project: dict[int, list[Batch]] = defaultdict(list)
+    for batch in batches:
+        by_project[batch.project_id].append(batch)
+    with hotwrite.snapshot():
+        for project_id, own in by_project.items():
+            _reject_sealed(project_id, own)
+            _reject_overflow(project_id, own)
+            for batch in own:
+                if batch.watched:
+                    batch.is_repeat = batch.watched[1] in _stored_ids(project_id, batch.watched[0])
+    parcels = [
+        (batch.project_id, trace, len(spans), now, Parcel.WAITING, encode_spans(spans))
+        for batch in batches
+        for trace, spans in batch.traces.items()
+        if spans
+    ]
+    with transaction.atomic():
+        hotwrite.insert(Parcel, PARCEL_FIELDS, parcels)
+        _tally(batches, now)
+
+
+def _reject_sealed(project_id: int, batches: list[Batch]) -> None:
+    hours = {span.ended // HOUR for batch in batches for spans in batch.traces.values() for span in spans}
+    if sealed := sealed_among(project_id, hours):
+        for batch in batches:
+            for trace, spans in batch.traces.items():
+                _keep(
+                    batch, trace, [span for span in spans if span.ended // HOUR not in sealed], "sealed_hour", _SEALED
+                )
+
+
+def _reject_overflow(project_id: int, batches: list[Batch]) -> None:
+    sizes: dict[bytes, int] = defaultdict(int)
+    for batch in batches:
+        for trace, spans in batch.traces.items():
+            sizes[trace] += len(spans)
+    for trace, size in _stored_sizes(project_id, sizes):
+        sizes[trace] += size
+    # The sizes count repeats too, so a trace that seems to be over the limit is counted exactly.
+    for trace in [trace for trace, size in sizes.items() if size > MAX_TRACE_SPANS]:
+        ids = _stored_ids(project_id, trace)
+        for batch in batches:
+            fitting = []
+            for span in batch.traces.get(trace, ()):
+                if len(ids) < MAX_TRACE_SPANS or span.id in ids:
+                    ids.add(span.id)
+                    fitting.append(span)
+            if trace in batch.traces:
+                _keep(batch, trace, fitting, "trace_too_large", _TOO_LARGE)
+
+
+def _keep(batch: Batch, trace: bytes, kept: list[Span], cause: str, message: str) -> None:
+    if lost := len(batch.traces[trace]) - len(kept):
+        batch.reject(cause, message, lost)
+        batch.traces[trace] = kept
+
+
+def _stored_sizes(project_id: int, traces: Collection[bytes]) -> list[tuple[bytes, int]]:
+    sizes: list[tuple[bytes, int]] = []
+    for some in chunks(traces):
+        waiting = Parcel.objects.filter(project_id=project_id, trace__in=some).values_list("trace")
+        folded = Trace.objects.filter(project_id=project_id, key__in=some).values_list("key", "size")
+        sizes += waiting.annotate(size=Sum("count")).union(folded, all=True)
+    return sizes
+
+
+def _stored_ids(project_id: int, trace: bytes) -> set[int]:
+    waiting = Parcel.objects.filter(project_id=project_id, trace=trace).values_list("spans", flat=True)
+    folded = Trace.objects.filter(project_id=project_id, key=trace).values_list("contents", flat=True)
+    ids = {span.id for blob in waiting for span in decode_spans(blob)}
+    return ids.union(span.id for blob in folded for span in decode_contents(blob).spans)
+
+
+def _tally(batches: Sequence[Batch], now: int) -> None:
+    hour = now // HOUR * HOUR // MINUTE
+    rows: dict[tuple[int, str, int, str], tuple[str, int, int]] = {}
+    for batch in batches:
+        counts = [(Fate.ACCEPTED, "", batch.size)]
+        counts += [(Fate.REJECTED, cause, count) for cause, count in batch.rejected.items()]
+        counts += [(Fate.DROPPED, what, count) for what, count in batch.dropped.items()]
+        for fate, cause, count in counts:
+            key = batch.project_id, fate.value, hour, cause
+            if count:
+                rows[key] = batch.messages.get(cause, ""), now, count + (rows[key][2] if key in rows else 0)
+    key_fields = ("project", "fate", "hour", "cause")
+    hotwrite.upsert(
+        Tally, key_fields, [(*key, *row) for key, row in rows.items()], replace=("message", "last_at"), add=("count",)
+    )

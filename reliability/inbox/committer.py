@@ -1,0 +1,107 @@
+"""Group commit: one thread stores whatever requests are waiting in one transaction, and only then are they answered."""
+
+import logging
+import threading
+import time
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+
+from django.conf import settings
+from django.db import DatabaseError, Error, connection
+
+from reliability import scheduler
+from reliability.inbox.accept import accept
+from reliability.inbox.backlog import waiting_spans
+from reliability.inbox.batch import Batch
+
+log = logging.getLogger(__name__)
+
+# Exporters give up after 10 s over all their attempts, so they are told to try again well before that.
+COMMIT_TIMEOUT = 5.0
+DATABASE_DOWN = "the database is not answering"
+MAX_QUEUED = 512
+MAX_GROUP_SPANS = 20_000
+_BACKLOG_CHECK_SECONDS = 0.5
+# An overloaded project sends nothing through, so its refusal runs out and the next commit measures again.
+_OVERLOAD_SECONDS = 1.0
+
+
+class Unavailable(Exception):
+    """Nothing was acknowledged, and the sender should try again shortly."""
+
+
+_queue: SimpleQueue[tuple[Batch, Future[None]]] = SimpleQueue()
+_started = threading.Lock()
+_measured_at: dict[int, float] = {}
+_overloaded_until: dict[int, float] = {}
+
+
+def check_backlog(project_id: int) -> None:
+    if _overloaded_until.get(project_id, 0.0) > time.monotonic():
+        raise Unavailable(f"over {settings.ARK_MAX_BACKLOG:,} of this project's spans are waiting to be folded")
+
+
+def submit(batch: Batch) -> Future[None]:
+    if _started.acquire(blocking=False):
+        threading.Thread(target=_commit_forever, name="ark-commit", daemon=True).start()
+    if _queue.qsize() >= MAX_QUEUED:
+        raise Unavailable("too many requests are waiting for the database")
+    done: Future[None] = Future()
+    _queue.put((batch, done))
+    return done
+
+
+def commit(batch: Batch) -> None:
+    done = submit(batch)
+    try:
+        done.result(COMMIT_TIMEOUT)
+    except TimeoutError:
+        # If it is stored after all, the sender's repeat counts once.
+        done.cancel()
+        raise Unavailable(DATABASE_DOWN) from None
+
+
+def _commit_forever() -> None:
+    while True:
+        _commit(_next_group())
+
+
+def _next_group() -> list[tuple[Batch, Future[None]]]:
+    group: list[tuple[Batch, Future[None]]] = []
+    spans = 0
+    while spans < MAX_GROUP_SPANS:
+        try:
+            batch, done = _queue.get(block=not group)
+        except Empty:
+            break
+        if done.set_running_or_notify_cancel():
+            group.append((batch, done))
+            spans += batch.size
+    return group
+
+
+def _commit(group: list[tuple[Batch, Future[None]]]) -> None:
+    try:
+        overloaded = {project_id for project_id in {batch.project_id for batch, _ in group} if _measure(project_id)}
+        accept([batch for batch, _ in group if batch.project_id not in overloaded])
+    except Exception as error:
+        log.error("Storing a batch failed: %s", type(error).__name__, exc_info=not isinstance(error, Error))
+        connection.close()
+        for _, done in group:
+            done.set_exception(DatabaseError(DATABASE_DOWN))
+        return
+    for batch, done in group:
+        if batch.project_id in overloaded:
+            done.set_exception(Unavailable("too many of this project's spans are waiting to be folded"))
+        else:
+            done.set_result(None)
+    scheduler.wake(scheduler.FOLD)
+
+
+def _measure(project_id: int) -> bool:
+    now = time.monotonic()
+    if now - _measured_at.get(project_id, 0.0) >= _BACKLOG_CHECK_SECONDS:
+        _measured_at[project_id] = now
+        if waiting_spans(project_id) > settings.ARK_MAX_BACKLOG:
+            _overloaded_until[project_id] = now + _OVERLOAD_SECONDS
+    return _overloaded_until.get(project_id, 0.0) > now

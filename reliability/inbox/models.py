@@ -1,0 +1,52 @@
+from django.db import models
+
+from reliability.projects.models import ProjectRow
+
+
+class Parcel(ProjectRow):
+    """Spans of one trace from one request: acknowledged, and not yet in the figures. This is the queue of record."""
+
+    WAITING = 0
+    SET_ASIDE = 1  # its trace made the fold raise
+
+    trace = models.BinaryField()
+    count = models.IntegerField()
+    received = models.BigIntegerField()
+    state = models.SmallIntegerField(default=WAITING)
+    spans = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=("project", "state", "id", "count"), name="parcel_queue"),
+            models.Index(fields=("project", "trace", "state", "count", "received"), name="parcel_by_trace"),
+        ]
+
+
+class Fate(models.TextChoices):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    DROPPED = "dropped"
+
+
+class Tally(ProjectRow):
+    """What became of a project's input in one hour of arrival."""
+
+    pk = models.CompositePrimaryKey("project", "fate", "hour", "cause")
+    fate = models.TextField(choices=Fate)
+    hour = models.BigIntegerField()  # its first minute, since the epoch
+    cause = models.TextField()
+    message = models.TextField()
+    last_at = models.BigIntegerField()
+    count = models.BigIntegerField()
+
+
+class Source(ProjectRow):
+    """A framework that a service has been seen to use."""
+
+    pk = models.CompositePrimaryKey("project", "service", "dialect")
+    service = models.TextField()
+    dialect = models.TextField()
+    last_received = models.BigIntegerField()
+    last_event = models.BigIntegerField()
+    sample_rate = models.FloatField(null=True)
+    last_sampled = models.BigIntegerField(null=True)

@@ -1,0 +1,837 @@
+import datetime
+from decimal import Decimal
+
+import django.core.validators
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Project",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("slug", models.SlugField(help_text="The name in commands and addresses.", max_length=63, unique=True)),
+                (
+                    "is_demo",
+                    models.BooleanField(
+                        default=False, help_text="Filled with invented traffic. Sends no alert outside."
+                    ),
+                ),
+                (
+                    "sample_rate",
+                    models.FloatField(
+                        default=1.0,
+                        help_text="The share of traces that reach ARK, if a sampler drops some without saying so in tracestate.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1e-09),
+                            django.core.validators.MaxValueValidator(1),
+                        ],
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ("slug",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Books",
+            fields=[
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="books",
+                        serialize=False,
+                        to="reliability.project",
+                    ),
+                ),
+                ("version", models.BigIntegerField(default=0)),
+                ("breakers_published", models.BigIntegerField(default=0)),
+                ("figures_published", models.BigIntegerField(default=0)),
+                ("published_at", models.FloatField(default=0)),
+                ("refolded_to", models.BigIntegerField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ApiKey",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(blank=True, max_length=100)),
+                (
+                    "scope",
+                    models.CharField(
+                        choices=[("ingest", "Ingest"), ("read", "Read"), ("admin", "Admin")], max_length=10
+                    ),
+                ),
+                (
+                    "prefix",
+                    models.CharField(
+                        editable=False, help_text="The key's first characters.", max_length=12, unique=True
+                    ),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="keys", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "API key",
+            },
+        ),
+        migrations.CreateModel(
+            name="Breaker",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("kind", models.TextField()),
+                ("service", models.TextField()),
+                ("name", models.TextField()),
+                ("state", models.TextField(default="")),
+                ("since", models.BigIntegerField(default=0)),
+                ("last_at", models.BigIntegerField(default=0)),
+                ("version", models.BigIntegerField(default=0)),
+                ("changed_from", models.BigIntegerField(null=True)),
+                ("changed_to", models.BigIntegerField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="DimensionValue",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("day", models.IntegerField()),
+                ("dimension", models.TextField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Installation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("served_url", models.TextField(blank=True)),
+                (
+                    "landing_project",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Member",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("viewer", "Viewer"), ("editor", "Editor"), ("admin", "Admin")],
+                        default="viewer",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="members", to="reliability.project"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ModelPrice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "model",
+                    models.CharField(
+                        help_text="Also covers this name with a provider's prefix or a date.", max_length=500
+                    ),
+                ),
+                (
+                    "starts_at",
+                    models.DateTimeField(
+                        default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC),
+                        help_text="Calls that end from this time on pay this price.",
+                    ),
+                ),
+                (
+                    "input",
+                    models.DecimalField(
+                        decimal_places=9,
+                        help_text="Dollars per million input tokens.",
+                        max_digits=14,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "output",
+                    models.DecimalField(
+                        decimal_places=9,
+                        help_text="Dollars per million output tokens.",
+                        max_digits=14,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "cache_read",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Per million tokens read from a cache. Empty: the input price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "cache_write",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Per million tokens written to a cache. Empty: the input price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "long_above",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="A call with more input tokens than this pays the long prices on all of them.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "long_input",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Empty: the usual price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "long_output",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Empty: the usual price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "long_cache_read",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Empty: the usual price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "long_cache_write",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=9,
+                        help_text="Empty: the usual price.",
+                        max_digits=14,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("10000")),
+                        ],
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="prices", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("model", "starts_at"),
+            },
+        ),
+        migrations.CreateModel(
+            name="Parcel",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("trace", models.BinaryField()),
+                ("count", models.IntegerField()),
+                ("received", models.BigIntegerField()),
+                ("state", models.SmallIntegerField(default=0)),
+                ("spans", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SealedHour",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "hour", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("hour", models.IntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SeriesRow",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("subject", models.BigIntegerField()),
+                ("kind", models.TextField()),
+                ("service", models.TextField()),
+                ("environment", models.TextField()),
+                ("agent", models.TextField()),
+                ("version", models.TextField()),
+                ("feature", models.TextField()),
+                ("team", models.TextField()),
+                ("name", models.TextField()),
+                ("outcome", models.TextField()),
+                ("detail", models.TextField()),
+                ("evaluator", models.TextField()),
+                ("evaluator_version", models.TextField()),
+                ("configuration_id", models.TextField()),
+                ("deterministic", models.BooleanField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Run",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("trace", models.BinaryField()),
+                ("span", models.BigIntegerField()),
+                ("status", models.TextField()),
+                ("started", models.BigIntegerField()),
+                ("ended", models.BigIntegerField()),
+                ("duration", models.BigIntegerField(null=True)),
+                ("cost", models.BigIntegerField(null=True)),
+                ("unpriced", models.IntegerField()),
+                ("llm_calls", models.IntegerField()),
+                ("tool_calls", models.IntegerField()),
+                ("user", models.TextField(null=True)),
+                ("session", models.TextField(null=True)),
+                ("task", models.TextField()),
+                ("error_class", models.TextField()),
+                ("judged_bad", models.BooleanField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.seriesrow",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Rollup",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project",
+                        "kind",
+                        "resolution",
+                        "bucket",
+                        "series",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("kind", models.TextField()),
+                ("resolution", models.IntegerField()),
+                ("bucket", models.IntegerField()),
+                ("count", models.BigIntegerField()),
+                ("cost", models.BigIntegerField()),
+                ("unpriced", models.BigIntegerField()),
+                ("costed", models.BigIntegerField()),
+                ("without_price", models.BigIntegerField()),
+                ("without_usage", models.BigIntegerField()),
+                ("input_tokens", models.BigIntegerField()),
+                ("cached_input_tokens", models.BigIntegerField()),
+                ("cache_write_tokens", models.BigIntegerField()),
+                ("output_tokens", models.BigIntegerField()),
+                ("reasoning_tokens", models.BigIntegerField()),
+                ("cache_savings", models.BigIntegerField()),
+                ("duration_us", models.BigIntegerField()),
+                ("latency", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.seriesrow",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="FactRow",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.TextField()),
+                ("subject", models.BigIntegerField(null=True)),
+                ("ended", models.BigIntegerField()),
+                ("trace", models.BinaryField()),
+                ("span", models.BigIntegerField()),
+                ("run", models.BigIntegerField()),
+                ("failed", models.BooleanField()),
+                ("duration", models.BigIntegerField(null=True)),
+                ("cost", models.BigIntegerField()),
+                ("unpriced", models.IntegerField()),
+                ("score", models.FloatField(null=True)),
+                ("ref", models.BigIntegerField(null=True)),
+                ("shape", models.IntegerField(null=True)),
+                ("scope", models.IntegerField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.seriesrow",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BreakerChange",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.TextField()),
+                ("ended", models.BigIntegerField()),
+                ("state", models.TextField()),
+                (
+                    "breaker",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.breaker",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.seriesrow",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SignInLink",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, to="reliability.project"),
+                ),
+                ("user", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Source",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "service", "dialect", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("service", models.TextField()),
+                ("dialect", models.TextField()),
+                ("last_received", models.BigIntegerField()),
+                ("last_event", models.BigIntegerField()),
+                ("sample_rate", models.FloatField(null=True)),
+                ("last_sampled", models.BigIntegerField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SpendRow",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("ended", models.BigIntegerField()),
+                ("trace", models.BinaryField()),
+                ("user", models.TextField()),
+                ("session", models.TextField()),
+                ("calls", models.IntegerField()),
+                ("costed", models.IntegerField()),
+                ("cost", models.BigIntegerField()),
+                ("input_tokens", models.BigIntegerField()),
+                ("output_tokens", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.seriesrow",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project",
+                        "fate",
+                        "hour",
+                        "cause",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "fate",
+                    models.TextField(
+                        choices=[("accepted", "Accepted"), ("rejected", "Rejected"), ("dropped", "Dropped")]
+                    ),
+                ),
+                ("hour", models.BigIntegerField()),
+                ("cause", models.TextField()),
+                ("message", models.TextField()),
+                ("last_at", models.BigIntegerField()),
+                ("count", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Trace",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.BinaryField()),
+                ("size", models.IntegerField()),
+                ("received", models.BigIntegerField()),
+                ("first_ended", models.BigIntegerField()),
+                ("last_ended", models.BigIntegerField()),
+                ("about_agents", models.BooleanField()),
+                ("due", models.BigIntegerField(null=True)),
+                ("awaits", models.IntegerField(null=True)),
+                ("contents", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="breaker",
+            index=models.Index(fields=["project", "last_at"], name="breaker_by_activity"),
+        ),
+        migrations.AddIndex(
+            model_name="breaker",
+            index=models.Index(
+                condition=models.Q(("changed_from__isnull", False)),
+                fields=["project", "changed_from"],
+                name="breaker_changed",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="dimensionvalue",
+            index=models.Index(fields=["project", "day", "dimension"], name="dimension_by_day"),
+        ),
+        migrations.AddConstraint(
+            model_name="member",
+            constraint=models.UniqueConstraint(fields=("project", "user"), name="one_role_per_member"),
+        ),
+        migrations.AddConstraint(
+            model_name="modelprice",
+            constraint=models.UniqueConstraint(fields=("project", "model", "starts_at"), name="one_price_at_a_time"),
+        ),
+        migrations.AddIndex(
+            model_name="parcel",
+            index=models.Index(fields=["project", "state", "id", "count"], name="parcel_queue"),
+        ),
+        migrations.AddIndex(
+            model_name="parcel",
+            index=models.Index(fields=["project", "trace", "state", "count", "received"], name="parcel_by_trace"),
+        ),
+        migrations.AddIndex(
+            model_name="seriesrow",
+            index=models.Index(fields=["project", "kind"], name="series_by_kind"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["project", "ended", "span"], name="run_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["project", "status", "ended", "span"], name="run_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("user__isnull", False)),
+                fields=["project", "user", "ended", "span"],
+                name="run_by_user",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("session__isnull", False)),
+                fields=["project", "session", "ended", "span"],
+                name="run_by_session",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="factrow",
+            index=models.Index(
+                fields=["project", "kind", "ended", "span", "ref", "shape", "scope"], name="fact_by_time"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="factrow",
+            index=models.Index(
+                condition=models.Q(("subject__isnull", False)),
+                fields=["subject", "ended", "span", "failed"],
+                name="fact_sequence",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="factrow",
+            index=models.Index(condition=models.Q(("failed", True)), fields=["series", "ended"], name="fact_failures"),
+        ),
+        migrations.AddIndex(
+            model_name="breakerchange",
+            index=models.Index(fields=["breaker", "ended"], name="change_by_breaker"),
+        ),
+        migrations.AddIndex(
+            model_name="breakerchange",
+            index=models.Index(fields=["project", "kind", "ended"], name="change_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="spendrow",
+            index=models.Index(fields=["project", "ended", "trace"], name="spend_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="trace",
+            index=models.Index(fields=["project", "about_agents", "received"], name="trace_by_arrival"),
+        ),
+        migrations.AddIndex(
+            model_name="trace",
+            index=models.Index(condition=models.Q(("due__isnull", False)), fields=["project", "due"], name="trace_due"),
+        ),
+        migrations.AddIndex(
+            model_name="trace",
+            index=models.Index(
+                condition=models.Q(("awaits__isnull", False)), fields=["project", "awaits"], name="trace_awaits"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="trace",
+            constraint=models.UniqueConstraint(fields=("project", "key"), name="one_row_per_trace"),
+        ),
+    ]

@@ -1,0 +1,11 @@
+"""Every concept's models, gathered so that they share one app and one migration history."""
+
+from reliability.books import models as books
+from reliability.breakers import models as breakers
+from reliability.inbox import models as inbox
+from reliability.prices import models as prices
+from reliability.projects import models as projects
+from reliability.rollups import models as rollups
+from reliability.runs import models as runs
+
+__all__ = ["books", "breakers", "inbox", "prices", "projects", "rollups", "runs"]

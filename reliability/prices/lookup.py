@@ -1,0 +1,50 @@
+"""The price of a call: the project's own, else nothing for a local model, else the published one."""
+
+from collections import defaultdict
+
+from reliability.core.clock import MINUTE, to_nanos
+from reliability.core.cost import FREE, Price
+from reliability.core.model_names import plainest, spellings
+from reliability.core.spans import ModelCall
+from reliability.prices.models import ModelPrice
+from reliability.prices.published import published_price
+
+_LOCAL_PROVIDERS = ("ollama", "lmstudio", "lm_studio", "llamacpp", "llama_cpp", "llama.cpp", "gpt4all")
+_LOCAL_ROUTES = ("ollama/", "ollama:", "ollama_chat/", "lm_studio/")
+
+
+class PriceBook:
+    """A project's prices, as they stand now."""
+
+    def __init__(self, project_id: int) -> None:
+        self._own: dict[str, list[tuple[int, Price]]] = defaultdict(list)
+        for row in ModelPrice.objects.filter(project_id=project_id).order_by("-starts_at"):
+            self._own[row.model.lower()].append((to_nanos(row.starts_at), row.as_price()))
+
+    def __call__(self, call: ModelCall, at: int) -> Price | None:
+        if self._own:
+            # The requested name may be an alias or a deployment, which only the project can put a price on.
+            for name in (*spellings(call.model), *spellings(call.requested)):
+                for starts, price in self._own.get(name, ()):
+                    if starts <= at and _is_for(call, name):
+                        return price
+        if _is_local(call):
+            return FREE
+        return published_price(call.provider, _most_exact(call), at // MINUTE)
+
+
+def _is_for(call: ModelCall, name: str) -> bool:
+    """A price on the requested name does not cover another known model that answered in its place."""
+    return name in spellings(call.model) or not plainest(call.model).startswith(plainest(name))
+
+
+def _most_exact(call: ModelCall) -> str:
+    """Bedrock answers with the maker's name for the model, but charges by the id that was asked for."""
+    asked = call.requested
+    return asked if len(asked) > len(call.model) and call.model.lower() in spellings(asked) else call.model
+
+
+def _is_local(call: ModelCall) -> bool:
+    name = (call.requested or call.model).lower()
+    is_hosted = name.endswith((":cloud", "-cloud"))
+    return (call.provider.startswith(_LOCAL_PROVIDERS) or name.startswith(_LOCAL_ROUTES)) and not is_hosted

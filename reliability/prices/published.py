@@ -1,0 +1,133 @@
+"""Providers' list prices, from the genai-prices package. It works offline, and is loaded at its first use."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+from reliability.core.clock import MINUTE, to_datetime
+from reliability.core.cost import Price, rates_per_million
+from reliability.core.model_names import is_bedrock_id, spellings, without_route
+
+# The package does not say how old its list is, so the day of each locked release is kept here.
+RELEASE_DATES = {"0.4.0": date(2026, 12, 16)}
+
+_RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+_PROVIDER_IDS = {"xai": "x-ai", "x_ai": "x-ai", "mistral_ai": "mistral", "az": "azure", "gcp": "google"}
+# What may follow a listed name and still be that model: the rest of a date, a release, a preview, a fine-tune's id.
+_SAME_MODEL = re.compile(
+    r"(?:\d{0,8}|-\d\d-\d\d)(?:[-@](?:\d{3,8}|\d\d-\d\d|\d\d-\d{4}|latest|preview|exp|default|v\d+)|:.*)*"
+)
+
+
+def price_list() -> dict[str, Any]:
+    release = version("genai-prices")
+    return {"source": "genai-prices", "version": release, "date": RELEASE_DATES.get(release)}
+
+
+@lru_cache(maxsize=4096)
+def published_price(provider: str, name: str, minute: int) -> Price | None:
+    model = _find_model(provider, name)
+    if model is None:
+        return None
+    listed = model.get_prices(to_datetime(minute * MINUTE))
+    if id(listed) not in _converted:
+        _converted[id(listed)] = _convert(listed)
+    return _converted[id(listed)]
+
+
+# By the identity of the package's own objects, which live as long as the process.
+_converted: dict[int, Price | None] = {}
+
+
+def _convert(listed: Any) -> Price | None:
+    rates = [getattr(listed, name) for name in _RATES]
+    if rates[0] is None and rates[1] is None and any(vars(listed).values()):
+        # Priced by the hour, the page or the character, none of which a span reports.
+        return None
+    per_request = listed.requests_kcount and listed.requests_kcount * 1000
+
+    def above(tokens: int) -> list[Decimal | None]:
+        return [_rate_above(rate, tokens) for rate in (*rates, per_request)]
+
+    starts = sorted({tier.start for rate in rates for tier in getattr(rate, "tiers", ())})
+    return Price(rates_per_million(*above(-1)), tuple((start, rates_per_million(*above(start))) for start in starts))
+
+
+def _rate_above(rate: Any, tokens: int) -> Any:
+    if not hasattr(rate, "tiers"):
+        return rate
+    return next((tier.price for tier in reversed(rate.tiers) if tier.start <= tokens), rate.base)
+
+
+@lru_cache(maxsize=4096)
+def _find_model(provider: str, name: str) -> Any:
+    if not name:
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    providers = get_snapshot().providers
+    for seller in _sellers(providers, provider, name.strip().lower()):
+        for spelling in _sold_as(name):
+            model = seller.find_model(spelling, all_providers=providers)
+            if model is not None and _is_named(model, spelling):
+                return model
+    return None
+
+
+def _sold_as(name: str) -> Iterator[str]:
+    first, *others = spellings(name)
+    yield first
+    if first.count("/") > 1:
+        yield first.partition("/")[2]
+    yield from others
+
+
+def _sellers(providers: list[Any], provider: str, name: str) -> Iterator[Any]:
+    """Who may have sold the call: the provider that the span or the name gives, then the model's maker."""
+    from genai_prices.data_snapshot import find_provider_by_id
+
+    route = re.split("[/:]", name)[0]
+    stated = [provider.partition(".")[0], provider, route if route != name else ""]
+    if is_bedrock_id(without_route(name)):
+        stated.insert(0, "aws")
+    for candidate in stated:
+        if candidate and (found := find_provider_by_id(providers, _PROVIDER_IDS.get(candidate, candidate))):
+            yield found
+    plain = spellings(name)[-1]
+    yield from (maker for maker in providers if maker.model_match and maker.model_match.is_match(plain))
+    yield from (maker for maker in providers if maker.id == "openai")
+
+
+def _is_named(model: Any, name: str) -> bool:
+    """The package matches many names by a prefix, which would give `claude-sonnet-4-5-nano` its namesake's price."""
+    if name == model.id.lower():
+        return True
+    for clause in _clauses(model.match):
+        literal = getattr(clause, "starts_with", None) or getattr(clause, "contains", None)
+        if literal and (found := name.find(literal.lower())) >= 0:
+            starts_name = found == 0 or name[found - 1] in "./"
+            rest = name[found + len(literal) :]
+            # Digits may complete a date that the literal began, but `4-5` and `4-50` are different models.
+            runs_on = rest[:1].isdigit() and not re.search(r"(20\d{0,5}|[-@:]0?)$", literal)
+            if starts_name and not runs_on and (literal[-1] in ":-" or _SAME_MODEL.fullmatch(rest)):
+                return True
+        elif not literal and _is_exact(clause) and clause.is_match(name):
+            return True
+    return False
+
+
+def _is_exact(clause: Any) -> bool:
+    return hasattr(clause, "equals") or (hasattr(clause, "regex") and not clause.regex.startswith("^(?!"))
+
+
+def _clauses(match: Any) -> Iterator[Any]:
+    parts = getattr(match, "or_", None) or getattr(match, "and_", None)
+    if parts:
+        for part in parts:
+            yield from _clauses(part)
+    else:
+        yield match

@@ -1,0 +1,23 @@
+"""Where people reach this installation."""
+
+from django.conf import settings
+
+from reliability.projects.models import Installation, Project
+
+DEFAULT_URL = "http://127.0.0.1:4318"
+
+
+def base_url() -> str:
+    """With its sub-path, if any, and no trailing slash."""
+    if settings.ARK_BASE_URL:
+        return str(settings.ARK_BASE_URL)
+    return Installation.objects.values_list("served_url", flat=True).first() or DEFAULT_URL
+
+
+def record_start(served_url: str, landing_project: Project | None = None) -> None:
+    Installation.objects.update_or_create(pk=1, defaults={"served_url": served_url, "landing_project": landing_project})
+
+
+def landing_project() -> Project | None:
+    installation = Installation.objects.select_related("landing_project").first()
+    return installation.landing_project if installation else None

@@ -1,0 +1,85 @@
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+
+class Project(models.Model):
+    slug = models.SlugField(max_length=63, unique=True, help_text="The name in commands and addresses.")
+    is_demo = models.BooleanField(default=False, help_text="Filled with invented traffic. Sends no alert outside.")
+    sample_rate = models.FloatField(
+        default=1.0,
+        validators=[MinValueValidator(1e-9), MaxValueValidator(1)],
+        help_text="The share of traces that reach ARK, if a sampler drops some without saying so in tracestate.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("slug",)
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class ProjectRow(models.Model):
+    """A row of a table that is written in bulk. Its project is neither checked per row nor indexed on its own."""
+
+    project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+
+    class Meta:
+        abstract = True
+
+
+class Scope(models.TextChoices):
+    INGEST = "ingest"
+    READ = "read"
+    ADMIN = "admin"
+
+
+class ApiKey(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="keys")
+    name = models.CharField(max_length=100, blank=True)
+    scope = models.CharField(max_length=10, choices=Scope)
+    prefix = models.CharField(max_length=12, unique=True, editable=False, help_text="The key's first characters.")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return f"{self.prefix}… ({self.scope})"
+
+
+class Role(models.TextChoices):
+    """In rising order of what they allow."""
+
+    VIEWER = "viewer"
+    EDITOR = "editor"
+    ADMIN = "admin"
+
+
+class Member(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=("project", "user"), name="one_role_per_member")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.project}"
+
+
+class SignInLink(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    project = models.ForeignKey(Project, models.CASCADE, null=True)
+    expires_at = models.DateTimeField()
+
+
+class Installation(models.Model):
+    """One row: what the server last started with, for commands and workers that run beside it."""
+
+    served_url = models.TextField(blank=True)
+    landing_project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")

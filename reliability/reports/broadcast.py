@@ -1,0 +1,44 @@
+"""Tells open pages that figures have changed. Each message is computed once, however many are looking."""
+
+import time
+
+from django.db.models import F
+
+from reliability import live
+from reliability.books.models import Books
+from reliability.breakers.board import breakers
+from reliability.reports.costs import CostRow, costs
+from reliability.reports.summary import summary
+from reliability.rollups.query import Query
+
+INTERVAL = 0.5
+_COST_ROWS_AT_ONCE = 5
+_BREAKERS_AT_ONCE = 50
+_last_costs: dict[int, list[CostRow]] = {}
+
+
+def broadcast_changes() -> float | None:
+    """Returns the seconds after which more is due, if any is."""
+    waits = []
+    for books in Books.objects.filter(version__gt=F("figures_published")):
+        query = Query.between(books.pk)
+        # Each update is a claim, so that of several workers one sends.
+        own = Books.objects.filter(pk=books.pk)
+        if own.filter(breakers_published__lt=books.version).update(breakers_published=books.version):
+            for row in breakers(query, changed_after=books.breakers_published)[:_BREAKERS_AT_ONCE]:
+                live.publish(books.pk, "breaker", row)
+        now = time.time()
+        if 0 < (wait := books.published_at + INTERVAL - now) <= INTERVAL:
+            waits.append(wait)
+        elif own.filter(published_at=books.published_at).update(figures_published=books.version, published_at=now):
+            live.publish(books.pk, "summary", summary(query))
+            _publish_costs(query)
+    return min(waits, default=None)
+
+
+def _publish_costs(query: Query) -> None:
+    rows, before = costs(query, "model"), _last_costs.get(query.project_id, [])
+    _last_costs[query.project_id] = rows
+    known = {row["key"]: row for row in before}
+    for row in [row for row in rows if known.get(row["key"]) != row][:_COST_ROWS_AT_ONCE]:
+        live.publish(query.project_id, "cost", row)

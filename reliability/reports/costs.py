@@ -1,0 +1,140 @@
+"""Costs by any grouping. Each grouping's calls, tokens and dollars add up to the total."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import TypedDict
+
+from django.db.models import Sum
+
+from reliability import hotwrite
+from reliability.core.buckets import series_edges
+from reliability.core.clock import MINUTE, to_datetime
+from reliability.core.cost import known_dollars
+from reliability.core.facts import EXPIRED, NONE, OTHER, Kind
+from reliability.rollups.query import Query
+from reliability.rollups.totals import Group, Totals, exact_edges, total_of, totals, totals_over_time
+from reliability.runs.models import SpendRow
+
+GROUPINGS = ("model", "tool", "agent", "user", "feature", "team", "session", "service", "environment", "version")
+_UNBOUNDED = ("user", "session")
+_SUMS = ("count", "cost", "costed", "without_price", "input_tokens", "output_tokens")
+_SPEND_SUMS = ("calls", "costed", "cost", "input_tokens", "output_tokens")
+
+
+class CostRow(TypedDict):
+    key: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class CostPoint(TypedDict):
+    at: datetime
+    cost_usd: float | None
+    calls: int
+    by_key: dict[str, float | None]
+
+
+def costs(query: Query, group_by: str) -> list[CostRow]:
+    """Dearest first."""
+    with hotwrite.snapshot():
+        groups = (
+            _by_spender(query, group_by)
+            if group_by in _UNBOUNDED
+            else _keyed(totals(query, *_plan(group_by), sums=_SUMS), group_by)
+        )
+    ranked = sorted(groups.items(), key=lambda item: (-item[1].cost, item[0]))
+    return [
+        {
+            "key": key,
+            "calls": total.count,
+            "input_tokens": total.input_tokens,
+            "output_tokens": total.output_tokens,
+            "cost_usd": _dollars(total),
+        }
+        for key, total in ranked
+    ]
+
+
+def costs_over_time(query: Query, step: int, group_by: str, most_keys: int = 8) -> list[CostPoint]:
+    """Spend in each bucket, split among the range's dearest keys and `(other)`. A bucket with no calls has no keys."""
+    with hotwrite.snapshot():
+        if group_by in _UNBOUNDED:
+            buckets = _spenders_over_time(query, step, group_by, most_keys)
+        else:
+            grouped = totals_over_time(query, step, *_plan(group_by), sums=("count", "cost", "costed"))
+            buckets = [(minute, _keyed(groups, group_by)) for minute, groups in grouped]
+    overall: dict[str, int] = defaultdict(int)
+    for _, groups in buckets:
+        for key, total in groups.items():
+            overall[key] += total.cost
+    shown = sorted(overall.keys() - {OTHER}, key=lambda key: (-overall[key], key))[:most_keys]
+    points: list[CostPoint] = []
+    for minute, groups in buckets:
+        by_key = {key: _dollars(groups[key]) for key in shown if key in groups}
+        if rest := [total for key, total in groups.items() if key not in by_key]:
+            by_key[OTHER] = _dollars(total_of(rest))
+        whole = total_of(groups.values())
+        at = to_datetime(minute * MINUTE).astimezone(query.zone)
+        points.append({"at": at, "cost_usd": whole.cost_usd, "calls": whole.count, "by_key": by_key})
+    return points
+
+
+def _dollars(total: Totals) -> float | None:
+    # A tool's share of a call that counts under another tool is a row with tokens and no calls.
+    return known_dollars(total.cost, calls=1, costed=total.costed)
+
+
+def _plan(group_by: str) -> tuple[tuple[Kind, Kind], tuple[str, str]]:
+    calls = Kind.SHARE if group_by == "tool" else Kind.MODEL
+    return (calls, Kind.TOOL), ("kind", "name" if group_by in ("model", "tool") else group_by)
+
+
+def _keyed(groups: Mapping[Group, Totals], group_by: str) -> dict[str, Totals]:
+    keyed: dict[str, Totals] = defaultdict(Totals)
+    for (kind, key), total in groups.items():
+        if kind != Kind.TOOL:
+            keyed[key or NONE].add(total)
+        elif total.costed:
+            # What tools charge themselves is money and nothing else: `calls` are model calls in every grouping.
+            keyed[NONE if group_by == "model" else key or NONE].add(Totals(cost=total.cost, costed=total.costed))
+    return keyed
+
+
+def _by_spender(query: Query, field: str) -> dict[str, Totals]:
+    start, end = exact_edges(query.project_id, [query.start, query.end])
+    spends = SpendRow.objects.filter(**replace(query, start=start, end=end).row_filter())
+    summed = spends.values_list(field).annotate(*map(Sum, _SPEND_SUMS))
+    groups = {
+        key or NONE: Totals(count=calls, costed=costed, cost=cost, input_tokens=tokens_in, output_tokens=tokens_out)
+        for key, calls, costed, cost, tokens_in, tokens_out in summed
+    }
+    whole = total_of(_keyed(totals(query, *_plan("model"), sums=_SUMS), "model").values())
+    expired = Totals()
+    for name in ("count", "costed", "cost", "input_tokens", "output_tokens"):
+        setattr(expired, name, getattr(whole, name) - sum(getattr(total, name) for total in groups.values()))
+    if expired.count or expired.cost:
+        groups[EXPIRED] = expired
+    return groups
+
+
+def _spenders_over_time(query: Query, step: int, field: str, most_keys: int) -> list[tuple[int, dict[str, Totals]]]:
+    spends = SpendRow.objects.filter(**query.row_filter())
+    dearest = spends.values_list(field).annotate(total=Sum("cost")).order_by("-total", field)[:most_keys]
+    named = spends.filter(**{f"{field}__in": [key for key, _ in dearest]})
+    wholes = totals_over_time(query, step, *_plan("model"), sums=("count", "cost", "costed"))
+    buckets = [(minute, {OTHER: total_of(_keyed(groups, "model").values())}) for minute, groups in wholes]
+    edges = exact_edges(query.project_id, series_edges(query.start, query.end, step, query.zone))
+    for ended, key, calls, costed, cost in named.values_list("ended", field).annotate(*map(Sum, _SPEND_SUMS[:3])):
+        index = bisect_right(edges, ended // MINUTE) - 1
+        if 0 <= index < len(buckets):
+            groups = buckets[index][1]
+            groups.setdefault(key or NONE, Totals()).add(Totals(count=calls, costed=costed, cost=cost))
+            groups[OTHER].add(Totals(count=-calls, costed=-costed, cost=-cost))
+    return [
+        (minute, {key: part for key, part in groups.items() if part.count or part.cost}) for minute, groups in buckets
+    ]

@@ -1,0 +1,126 @@
+"""The headline figures."""
+
+from collections.abc import Mapping
+from typing import TypedDict
+
+from reliability import hotwrite
+from reliability.breakers.board import reported_changes
+from reliability.core.breaker import State
+from reliability.core.cost import dollars, known_dollars
+from reliability.core.facts import FIRST_CALL, INTERCEPT, JUDGED_BAD, OK, Kind, RunStatus, Verdict
+from reliability.core.scores import grade, reliability_score
+from reliability.rollups.query import Query
+from reliability.rollups.totals import Group, Totals, total_of, totals
+
+KINDS = (Kind.SPANS, Kind.RUN, Kind.MODEL, Kind.TOOL, Kind.GUARD, Kind.VALIDATION)
+GROUPING = ("kind", "outcome", "detail")
+
+
+class Figures(TypedDict):
+    spans: int
+    runs: int
+    ok_runs: int
+    good_runs: int
+    failed_runs: int
+    incomplete_runs: int
+    paused_runs: int
+    cancelled_runs: int
+    llm_calls: int
+    failed_llm_calls: int
+    calls_without_usage: int
+    unpriced_calls: int
+    input_tokens: int
+    cached_input_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cost_usd: float | None
+    cost_per_successful_run_usd: float | None
+    failed_runs_cost_usd: float | None
+    cache_savings_usd: float | None
+    tool_calls: int
+    failed_tool_calls: int
+    first_calls: int
+    intercepts: int
+    saved_ms: float
+    validations_passed: int
+    validations_failed: int
+    validation_pass_rate: float | None
+    score: float | None
+    grade: str | None
+    provisional: bool
+    deductions: dict[str, float]
+
+
+class Summary(Figures):
+    breaker_trips: int
+    breaker_recoveries: int
+
+
+def summary(query: Query) -> Summary:
+    with hotwrite.snapshot():
+        groups = totals(query, KINDS, GROUPING)
+        changes = reported_changes(query)
+    trips, recoveries = changes.get(State.OPEN, 0), changes.get(State.CLOSED, 0)
+    return {**figures_of(groups), "breaker_trips": trips, "breaker_recoveries": recoveries}
+
+
+def figures_of(groups: Mapping[Group, Totals]) -> Figures:
+    """From totals of `KINDS` grouped by `GROUPING`, so that an agent or a chart's bucket is figured like the whole."""
+
+    def of(*prefix: str) -> Totals:
+        return total_of(total for key, total in groups.items() if key[: len(prefix)] == prefix)
+
+    runs, ok, failed = of(Kind.RUN), of(Kind.RUN, RunStatus.OK), of(Kind.RUN, RunStatus.FAILED)
+    models, tools, intercepts = of(Kind.MODEL), of(Kind.TOOL), of(Kind.GUARD, INTERCEPT)
+    judged_bad = of(Kind.RUN, RunStatus.OK, JUDGED_BAD).count
+    good = ok.count - judged_bad
+    failed_tools = tools.count - of(Kind.TOOL, OK).count
+    first_calls = of(Kind.GUARD, FIRST_CALL).count
+    valid, invalid = of(Kind.VALIDATION, Verdict.PASS).count, of(Kind.VALIDATION, Verdict.FAIL).count
+    reliability = reliability_score(
+        good_runs=good,
+        judged_bad_runs=judged_bad,
+        failed_runs=failed.count,
+        tool_calls=tools.count,
+        failed_tool_calls=failed_tools,
+        guard_checks=first_calls + intercepts.count + valid + invalid,
+        guard_catches=intercepts.count + invalid,
+    )
+    cost = known_dollars(models.cost + tools.cost, calls=models.count, costed=models.costed + tools.costed)
+    return {
+        "spans": of(Kind.SPANS).count,
+        "runs": runs.count,
+        "ok_runs": ok.count,
+        "good_runs": good,
+        "failed_runs": failed.count,
+        "incomplete_runs": of(Kind.RUN, RunStatus.INCOMPLETE).count,
+        "paused_runs": of(Kind.RUN, RunStatus.PAUSED).count,
+        "cancelled_runs": of(Kind.RUN, RunStatus.CANCELLED).count,
+        "llm_calls": models.count,
+        "failed_llm_calls": models.count - of(Kind.MODEL, OK).count,
+        "calls_without_usage": models.without_usage,
+        "unpriced_calls": models.without_price,
+        "input_tokens": models.input_tokens,
+        "cached_input_tokens": models.cached_input_tokens,
+        "cache_write_tokens": models.cache_write_tokens,
+        "output_tokens": models.output_tokens,
+        "reasoning_tokens": models.reasoning_tokens,
+        "cost_usd": cost,
+        # What all runs cost, over those that succeeded: failures are part of the price of a success.
+        "cost_per_successful_run_usd": dollars(runs.cost) / good if good and runs.costed and cost else None,
+        "failed_runs_cost_usd": failed.cost_usd,
+        "cache_savings_usd": known_dollars(models.cache_savings, calls=models.count, costed=models.costed),
+        "tool_calls": tools.count,
+        "failed_tool_calls": failed_tools,
+        "first_calls": first_calls,
+        "intercepts": intercepts.count,
+        "saved_ms": intercepts.duration_us / 1000,
+        "validations_passed": valid,
+        "validations_failed": invalid,
+        "validation_pass_rate": valid / (valid + invalid) if valid + invalid else None,
+        "score": reliability.score,
+        "grade": grade(reliability.score),
+        "provisional": reliability.provisional,
+        "deductions": reliability.deductions,
+    }

@@ -1,0 +1,129 @@
+"""Sums over the rollups: the one read behind every figure and chart."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from django.db.models import Q, QuerySet, Sum
+
+from reliability.books.seals import sealed_between
+from reliability.chunks import chunks
+from reliability.core.buckets import HOURS, cover, series_edges
+from reliability.core.cost import known_dollars
+from reliability.core.facts import Kind
+from reliability.core.histogram import Histogram, add_to
+from reliability.rollups.models import SUMS, Rollup
+from reliability.rollups.query import Query
+from reliability.rollups.update import decode_histogram
+
+Group = tuple[Any, ...]
+ALL_SUMS = (*SUMS, "duration_us")
+_RANGES_AT_ONCE = 200
+
+
+@dataclass(slots=True)
+class Totals:
+    count: int = 0
+    cost: int = 0
+    unpriced: int = 0
+    costed: int = 0
+    without_price: int = 0
+    without_usage: int = 0
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    cache_savings: int = 0
+    duration_us: int = 0
+    latency: Histogram = field(default_factory=dict)
+
+    def add(self, other: "Totals") -> None:
+        for name in ALL_SUMS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        add_to(self.latency, other.latency)
+
+    @property
+    def cost_usd(self) -> float | None:
+        return known_dollars(self.cost, calls=self.count, costed=self.costed)
+
+
+def total_of(parts: Iterable[Totals]) -> Totals:
+    total = Totals()
+    for part in parts:
+        total.add(part)
+    return total
+
+
+def totals(
+    query: Query,
+    kinds: Collection[Kind],
+    by: Sequence[str] = (),
+    *,
+    sums: Sequence[str] = ALL_SUMS,
+    latency: bool = False,
+) -> dict[Group, Totals]:
+    """Totals grouped by fields of the series, such as ("name", "outcome"). Fewer `sums` are quicker."""
+    return _read(query, [query.start, query.end], kinds, by, sums, latency)[0]
+
+
+def totals_over_time(
+    query: Query,
+    step: int,
+    kinds: Collection[Kind],
+    by: Sequence[str] = (),
+    *,
+    sums: Sequence[str] = ALL_SUMS,
+    latency: bool = False,
+) -> list[tuple[int, dict[Group, Totals]]]:
+    """The same for each bucket of `step` minutes in the query's zone, with the bucket's first minute."""
+    edges = series_edges(query.start, query.end, step, query.zone)
+    return list(zip(edges, _read(query, edges, kinds, by, sums, latency), strict=False))
+
+
+def exact_edges(project_id: int, edges: list[int]) -> list[int]:
+    """A sealed hour has no minutes left, so all of it counts where it begins."""
+    if not any(edge % HOURS for edge in edges):
+        return edges
+    sealed = sealed_between(project_id, edges[0] // HOURS, edges[-1] // HOURS)
+    return [-(-edge // HOURS) * HOURS if edge // HOURS in sealed else edge for edge in edges]
+
+
+def _read(
+    query: Query, edges: list[int], kinds: Collection[Kind], by: Sequence[str], sums: Sequence[str], latency: bool
+) -> list[dict[Group, Totals]]:
+    edges = exact_edges(query.project_id, edges)
+    buckets: list[dict[Group, Totals]] = [defaultdict(Totals) for _ in edges[1:]]
+    columns = [name if name == "kind" else f"series__{name}" for name in by]
+    # With one bucket the rows need not be told apart by time. The project stands in, as a constant to group by.
+    when = "bucket" if len(buckets) > 1 else "project"
+
+    def cell(row: Sequence[Any]) -> Totals:
+        return buckets[bisect_right(edges, row[0]) - 1 if when == "bucket" else 0][tuple(row[1 : len(by) + 1])]
+
+    for rows in _covering(query, edges, kinds):
+        summed = rows.values_list(when, *columns).annotate(**{f"sum_{name}": Sum(name) for name in sums})
+        for row in summed:
+            total = cell(row)
+            for name, value in zip(sums, row[len(by) + 1 :], strict=True):
+                setattr(total, name, getattr(total, name) + value)
+        if latency:
+            for row in rows.values_list(when, *columns, "latency"):
+                add_to(cell(row).latency, decode_histogram(row[-1]))
+    return [dict(bucket) for bucket in buckets]
+
+
+def _covering(query: Query, edges: list[int], kinds: Collection[Kind]) -> Iterator[QuerySet[Rollup]]:
+    # Each range names the whole prefix of the primary key, so that every database reads it as one run of the index.
+    own = {"project_id": query.project_id, "kind__in": [kind.value for kind in kinds]}
+    ranges = [
+        Q(**own, resolution=resolution, bucket__gte=first, bucket__lt=last)
+        for resolution, spans in cover(edges).items()
+        for first, last in spans
+    ]
+    for some in chunks(ranges, _RANGES_AT_ONCE):
+        yield Rollup.objects.filter(reduce(or_, some), **query.series_filter())

@@ -1,0 +1,115 @@
+"""Adding facts to the rollups and taking them out again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from operator import add, attrgetter
+
+import msgspec
+from django.db import transaction
+
+from reliability import hotwrite
+from reliability.books.series import series_id
+from reliability.chunks import chunks
+from reliability.core.buckets import DAYS, HOURS, MINUTES, RESOLUTIONS
+from reliability.core.clock import MINUTE
+from reliability.core.facts import Fact, Kind, Series
+from reliability.core.histogram import Histogram, add_to, bucket_of
+from reliability.rollups.models import SUMS, Rollup
+
+KEY_FIELDS = ("project", "kind", "resolution", "bucket", "series")
+_VALUE_FIELDS = (*SUMS, "duration_us", "latency")
+_TIMED = (Kind.RUN, Kind.MODEL, Kind.TOOL)
+_sums_of = attrgetter(*SUMS)
+decode_histogram = msgspec.msgpack.Decoder(Histogram).decode
+
+Key = tuple[str, int, int, int]  # kind, resolution, bucket, series
+
+
+class _Cells(dict[Key, tuple[list[int], Histogram]]):
+    """Rollup rows in memory."""
+
+    def add(self, key: Key, sums: Iterable[int], latency: Histogram) -> None:
+        if (cell := self.get(key)) is None:
+            self[key] = list(sums), dict(latency)
+        else:
+            cell[0][:] = map(add, cell[0], sums)
+            add_to(cell[1], latency)
+
+    def add_facts(self, project_id: int, facts: Iterable[Fact], sign: int) -> None:
+        """To the minute rows alone."""
+        groups: dict[tuple[Series, int], list[Fact]] = defaultdict(list)
+        for fact in facts:
+            groups[fact.series, fact.ended // MINUTE].append(fact)
+        for (series, minute), group in groups.items():
+            if series.kind is Kind.TWIN:
+                continue
+            durations = [fact.duration for fact in group if fact.duration is not None]
+            sums = [*map(sum, zip(*map(_sums_of, group), strict=True)), sum([nanos // 1000 for nanos in durations])]
+            latency: Histogram = {}
+            if series.kind in _TIMED:
+                for bucket in map(bucket_of, durations):
+                    latency[bucket] = latency.get(bucket, 0) + sign
+            key = series.kind.value, MINUTES, minute, series_id(project_id, series)
+            self.add(key, sums if sign > 0 else [-value for value in sums], latency)
+
+    def roll_up(self, fine: int, coarse: int) -> None:
+        for (kind, resolution, bucket, series), cell in list(self.items()):
+            if resolution == fine:
+                self.add((kind, coarse, bucket // coarse * coarse, series), *cell)
+
+    def add_rows(self, rows: Iterable[hotwrite.Row]) -> None:
+        for row in rows:
+            self.add(row[:4], row[4:-1], decode_histogram(row[-1]))
+
+    def rows(self, project_id: int) -> Iterator[hotwrite.Row]:
+        for key, (sums, latency) in self.items():
+            if any(sums):
+                counts = (
+                    {bucket: count for bucket, count in latency.items() if count} if 0 in latency.values() else latency
+                )
+                yield project_id, *key, *sums, msgspec.msgpack.encode(counts)
+
+
+class RollupUpdate:
+    """The rows as they will be. Histograms cannot be added in SQL, so rows are read, under the lock, and replaced."""
+
+    def __init__(self, project_id: int, removed: list[Fact], added: list[Fact]) -> None:
+        cells = _Cells()
+        cells.add_facts(project_id, removed, -1)
+        cells.add_facts(project_id, added, 1)
+        cells.roll_up(MINUTES, HOURS)
+        cells.roll_up(HOURS, DAYS)
+        keys = [(project_id, *key) for key in cells]
+        cells.add_rows(hotwrite.select(Rollup, KEY_FIELDS, keys, (*KEY_FIELDS[1:], *_VALUE_FIELDS)))
+        self._rows = list(cells.rows(project_id))
+        self._emptied = [(project_id, *key) for key, (sums, _) in cells.items() if not any(sums)]
+
+    def write(self) -> None:
+        hotwrite.upsert(Rollup, KEY_FIELDS, self._rows, replace=_VALUE_FIELDS)
+        hotwrite.delete(Rollup, KEY_FIELDS, self._emptied)
+
+
+def restate_day(project_id: int, day: int, sealed_hours: set[int], facts: Iterable[Fact]) -> set[Series]:
+    """Replace a day's rows, but for its sealed hours, with the sums of these facts. Returns their series."""
+    cells = _Cells()
+    series: set[Series] = set()
+    for some in chunks(facts, 50_000):
+        cells.add_facts(project_id, some, 1)
+        series.update(fact.series for fact in some)
+    cells.roll_up(MINUTES, HOURS)
+    stored = Rollup.objects.filter(
+        project_id=project_id,
+        kind__in=list(Kind),
+        resolution__in=RESOLUTIONS,
+        bucket__range=(day * DAYS, (day + 1) * DAYS - 1),
+    )
+    rows = {row[:4]: row for row in stored.values_list(*KEY_FIELDS[1:], *_VALUE_FIELDS)}
+    cells.add_rows(row for key, row in rows.items() if key[1] != DAYS and key[2] // HOURS in sealed_hours)
+    cells.roll_up(HOURS, DAYS)
+    before = _Cells()
+    before.add_rows(rows.values())
+    wrong = _Cells({key: cell for key, cell in cells.items() if before.get(key) != cell})
+    with transaction.atomic():
+        hotwrite.upsert(Rollup, KEY_FIELDS, list(wrong.rows(project_id)), replace=_VALUE_FIELDS)
+        hotwrite.delete(Rollup, KEY_FIELDS, [(project_id, *key) for key in rows if key not in cells])
+    return series

@@ -1,0 +1,32 @@
+"""Background work. A task takes no arguments and may run any number of times, in Celery or inside the server."""
+
+import time
+
+from celery import shared_task
+
+from reliability import scheduler
+from reliability.books.pending import projects_with_work
+from reliability.books.settle import Progress, settle
+from reliability.reports.broadcast import broadcast_changes
+
+# A worker gives up its slot this often, so that other tasks get their turn under any load.
+_FOLD_SECONDS = 2
+_RETRY_SECONDS = 0.1
+
+
+@shared_task
+def fold() -> None:
+    """A round for each project with work, in turn, so that a noisy one cannot starve another."""
+    deadline = time.monotonic() + _FOLD_SECONDS
+    while projects := projects_with_work(time.time_ns()):
+        progress = {settle(project_id) for project_id in projects}
+        scheduler.wake(scheduler.BROADCAST)
+        if Progress.MORE not in progress or time.monotonic() > deadline:
+            scheduler.wake(scheduler.FOLD, after=0 if Progress.MORE in progress else _RETRY_SECONDS)
+            return
+
+
+@shared_task
+def broadcast() -> None:
+    if (wait := broadcast_changes()) is not None:
+        scheduler.wake(scheduler.BROADCAST, after=wait)
