@@ -1,0 +1,20 @@
+"""Google's Agent Development Kit."""
+
+from ingest.dialects import genai
+from ingest.dialects.base import Dialect
+from ingest.raw import RawSpan
+from reliability.core.spans import Detail
+
+# ADK closes a round of parallel calls with one more span under this name.
+_MERGED = "(merged tools)"
+
+
+def read(span: RawSpan) -> Detail | None:
+    if span.text("gen_ai.tool.name") == _MERGED:
+        return None
+    if span.name == "call_llm":
+        return genai.model_call(span)
+    return genai.read(span)
+
+
+DIALECT = Dialect("adk", "Google ADK", read, scopes=("gcp.vertex.agent",), gaps=("users",))

@@ -1,0 +1,42 @@
+"""`gen_ai.evaluation.result` records."""
+
+import math
+import re
+
+from ingest.dialects.amounts import number
+from ingest.dialects.base import Dialect
+from ingest.raw import RawSpan
+from ingest.refusals import BadItem
+from reliability.core.facts import Method, Verdict
+from reliability.core.spans import Evaluation
+
+EVENT = "gen_ai.evaluation.result"
+_VERDICTS = dict.fromkeys(("pass", "correct", "relevant", "true"), Verdict.PASS) | dict.fromkeys(
+    ("fail", "incorrect", "not_correct", "irrelevant", "not_relevant", "false"), Verdict.FAIL
+)
+_DETERMINISM = {"true": True, "false": False}
+
+
+def read(span: RawSpan) -> Evaluation:
+    name = span.text("gen_ai.evaluation.name")
+    if not name:
+        raise BadItem("evaluation_without_name", "an evaluation has no gen_ai.evaluation.name")
+    label = re.sub(r"[\s-]+", "_", span.text("gen_ai.evaluation.score.label").strip().lower())
+    crashed = bool(span.text("error.type"))
+    score = number(span.attributes.get("gen_ai.evaluation.score.value"))
+    method = Method(
+        span.text("ark.evaluator.name"),
+        span.text("ark.evaluator.version"),
+        span.text("ark.evaluator.configuration_id"),
+        _DETERMINISM.get(span.text("ark.evaluator.deterministic").lower()),
+    )
+    return Evaluation(
+        name,
+        Verdict.CRASHED if crashed else _VERDICTS.get(label, Verdict.UNKNOWN),
+        method,
+        score if score is not None and math.isfinite(score) and not crashed else None,
+        "" if any(span.parent) else span.text("gen_ai.response.id"),
+    )
+
+
+DIALECT = Dialect("evaluation", "GenAI evaluation results", read)

@@ -1,0 +1,88 @@
+"""OpenTelemetry's GenAI conventions, on which most other dialects build."""
+
+from ingest.dialects.amounts import money, usage
+from ingest.dialects.base import Dialect
+from ingest.dialects.results import mark_failed_result
+from ingest.raw import RawSpan
+from reliability.core.spans import Agent, Detail, ModelCall, ToolCall
+
+OPERATION = "gen_ai.operation.name"
+MODEL_OPERATIONS = frozenset(("chat", "generate_content", "text_completion", "completion"))
+EMBEDDING_OPERATIONS = frozenset(("embeddings", "embedding"))
+# What OpenAI Agents calls every run that the application has not named.
+DEFAULT_WORKFLOW = "Agent workflow"
+_FRAMEWORKS = frozenset(("strands-agents", "langchain", "langgraph", "gcp.vertex.agent"))
+_OLLAMA_PORT = "11434"
+
+
+def read(span: RawSpan) -> Detail | None:
+    operation = span.text(OPERATION).lower()
+    if operation in MODEL_OPERATIONS:
+        return model_call(span)
+    if operation == "execute_tool":
+        return tool_call(span, span.text("gen_ai.tool.name") or subject(span, operation))
+    if operation == "invoke_agent":
+        return agent(span)
+    if operation in EMBEDDING_OPERATIONS:
+        return model_call(span, embedding=True)
+    if operation == "invoke_workflow":
+        return workflow(span.text("gen_ai.workflow.name") or subject(span, operation))
+    if not operation and "gen_ai.request.model" in span.attributes and "gen_ai.agent.name" not in span.attributes:
+        return model_call(span)
+    return None
+
+
+def subject(span: RawSpan, operation: str) -> str:
+    """What follows the operation in a span's name."""
+    return span.name.removeprefix(operation).strip()
+
+
+def agent(span: RawSpan) -> Agent:
+    if name := span.text("gen_ai.agent.name", "agent_name"):
+        return Agent(name)
+    title = subject(span, "invoke_agent")
+    return workflow(span.text("gen_ai.agent.id") or ("" if title == span.text("gen_ai.request.model") else title))
+
+
+def workflow(title: str) -> Agent:
+    return Agent(title="" if title == DEFAULT_WORKFLOW else title)
+
+
+def model_call(span: RawSpan, *, embedding: bool = False, cache_outside_input: bool = False) -> ModelCall:
+    response_id = span.text("gen_ai.response.id")
+    return ModelCall(
+        span.text("gen_ai.request.model"),
+        span.text("gen_ai.response.model"),
+        provider(span, "gen_ai.provider.name", "gen_ai.system"),
+        usage(span, cache_outside_input=cache_outside_input),
+        # LangChain makes up an id where the provider's is missing.
+        "" if response_id.startswith(("run-", "lc_run")) else response_id,
+        money(span, "operation.cost", "gen_ai.usage.cost", "llm.cost.total") or None,
+        embedding,
+    )
+
+
+def provider(span: RawSpan, *keys: str) -> str:
+    # Ollama is often reached through an OpenAI client, and then only its port gives it away.
+    if span.text("server.port") == _OLLAMA_PORT or f":{_OLLAMA_PORT}" in span.text("gen_ai.openai.api_base"):
+        return "ollama"
+    name = span.text(*keys).lower()
+    return "" if name in _FRAMEWORKS else name
+
+
+def tool_call(span: RawSpan, name: str, call_id: str = "", *, mcp: bool = False) -> ToolCall:
+    mark_failed_result(span)
+    return ToolCall(name or span.name, call_id or span.text("gen_ai.tool.call.id"), money(span, "ark.cost.usd"), mcp)
+
+
+DIALECT = Dialect("genai", "OpenTelemetry GenAI", read)
+ANTHROPIC_SDK = Dialect(
+    "anthropic", "Anthropic SDK", read, scopes=("com.anthropic.sdk",), gaps=("runs", "tool calls", "users", "sessions")
+)
+OPENAI_V2 = Dialect(
+    "openai-v2",
+    "OpenTelemetry openai-v2",
+    read,
+    scopes=("opentelemetry.instrumentation.openai_v2",),
+    gaps=("runs", "tool calls", "cached tokens", "reasoning tokens", "users", "sessions"),
+)

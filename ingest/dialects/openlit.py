@@ -1,0 +1,43 @@
+"""OpenLIT."""
+
+from ingest.dialects import genai
+from ingest.dialects.base import Dialect
+from ingest.raw import RawSpan
+from reliability.core.spans import Detail, ModelCall
+
+_INSTRUMENTATION = "openlit.instrumentation."
+
+
+def read(span: RawSpan) -> Detail | None:
+    operation = span.text(genai.OPERATION)
+    if not operation and span.scope == "openlit":
+        # `@openlit.trace` marks nothing, but the model's span names the tools that it asked for.
+        tool = genai.tool_call(span, span.name)
+        tool.if_chosen = True
+        return tool
+    if not operation and span.scope.startswith(_INSTRUMENTATION):
+        return _bare_call(span)
+    if operation in genai.MODEL_OPERATIONS:
+        # OpenLIT leaves Anthropic's cache tokens out of the input count, under the key that others use for all of it.
+        call = genai.model_call(span, cache_outside_input=span.scope == f"{_INSTRUMENTATION}anthropic")
+        call.chosen_tools = tuple(filter(None, span.text("gen_ai.tool.name").split(", ")))
+        return call
+    return genai.read(span)
+
+
+def _bare_call(span: RawSpan) -> ModelCall | None:
+    """A failed call may have no attributes at all, only a name such as `chat claude-haiku-4-5`."""
+    operation, _, model = span.name.partition(" ")
+    embedding = operation in genai.EMBEDDING_OPERATIONS
+    if not embedding and operation not in genai.MODEL_OPERATIONS:
+        return None
+    return ModelCall(model, provider=span.scope.removeprefix(_INSTRUMENTATION), embedding=embedding)
+
+
+DIALECT = Dialect(
+    "openlit",
+    "OpenLIT",
+    read,
+    scopes=("openlit",),
+    gaps=("tool calls, unless a traced function has the name of a tool that the model chose", "reasoning tokens"),
+)

@@ -1,0 +1,41 @@
+"""OpenLLMetry (Traceloop), before and after it took up the GenAI conventions."""
+
+from ingest.dialects import genai
+from ingest.dialects.base import Dialect
+from ingest.raw import RawSpan
+from reliability.core.spans import Agent, Detail
+
+
+def read(span: RawSpan) -> Detail | None:
+    if genai.OPERATION in span.attributes:
+        return genai.read(span)
+    request_type = span.text("llm.request.type")
+    if request_type in genai.MODEL_OPERATIONS or request_type in genai.EMBEDDING_OPERATIONS:
+        return genai.model_call(span, embedding=request_type in genai.EMBEDDING_OPERATIONS)
+    name = span.text("traceloop.entity.name")
+    match span.text("traceloop.span.kind"):
+        case "agent":
+            return Agent(name or span.text("gen_ai.agent.name") or span.name.removesuffix(".agent"))
+        case "workflow":
+            return genai.workflow(name or span.text("traceloop.workflow.name"))
+        case "tool":
+            tool = span.text("gen_ai.tool.name") or name or span.name.removesuffix(".tool")
+            return genai.tool_call(span, tool, mcp="mcp" in span.scope)
+        case "":
+            return genai.read(span)
+    return None
+
+
+DIALECT = Dialect(
+    "openllmetry",
+    "OpenLLMetry",
+    read,
+    markers=("traceloop.span.kind", "llm.request.type"),
+    scopes=(
+        "traceloop.",
+        "opentelemetry.instrumentation.openai.",
+        "opentelemetry.instrumentation.anthropic",
+        "opentelemetry.instrumentation.langchain",
+    ),
+    gaps=("reasoning tokens, in version 0.40 and through LangChain",),
+)

@@ -1,0 +1,28 @@
+"""The Vercel AI SDK: its own attributes up to version 6, the GenAI conventions from version 7."""
+
+from ingest.dialects import genai
+from ingest.dialects.base import Dialect
+from ingest.raw import RawSpan
+from reliability.core.spans import Agent, Detail
+
+_RUNS = frozenset(("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject"))
+
+
+def read_version_6(span: RawSpan) -> Detail | None:
+    operation = span.text("ai.operationId")
+    if operation in _RUNS:
+        return Agent(span.text("ai.telemetry.functionId"), title=operation)
+    if operation == "ai.toolCall":
+        return genai.tool_call(span, span.text("ai.toolCall.name"), span.text("ai.toolCall.id"))
+    if operation.endswith((".doGenerate", ".doStream", ".doEmbed")):
+        call = genai.model_call(span, embedding=operation.endswith(".doEmbed"))
+        call.requested = call.requested or span.text("ai.model.id")
+        call.responded = call.responded or span.text("ai.response.model")
+        call.provider = call.provider or span.text("ai.model.provider").lower()
+        call.response_id = call.response_id or span.text("ai.response.id")
+        return call
+    return None
+
+
+VERSION_6 = Dialect("vercel-6", "Vercel AI 6", read_version_6, markers=("ai.operationId",))
+VERSION_7 = Dialect("vercel-7", "Vercel AI 7", genai.read, scopes=("gen_ai",), gaps=("reasoning tokens",))

@@ -1,0 +1,126 @@
+"""The protocol of agent-reliability's `HTTPEventSink`: one JSON event a request."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+from uuid import UUID
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ingest.bodies import parse_json
+from ingest.dialects.agent_reliability import DIALECT
+from ingest.failures import type_failure
+from ingest.raw import clean
+from ingest.refusals import Refusal
+from ingest.strip import EARLIEST_TIME, pointer_to
+from reliability.core.clock import DAY, to_nanos
+from reliability.core.facts import Kind, Labels, Method, Verdict
+from reliability.core.spans import Detail, Evaluation, Event, Halt, Lifecycle, Span, derived_id, evidence_trace
+from reliability.inbox.batch import Batch
+
+SCHEMA_VERSION = 2
+MAX_EVENT_BYTES = 65_536
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Provenance(Struct):
+    name: Name
+    version: str
+    configuration_id: str | None = None
+    deterministic: bool | None = None
+
+
+class RunLifecycle(Struct, tag_field="kind", tag="run_lifecycle"):
+    status: Literal["started", "completed", "failed", "cancelled"]
+    at: Moment = msgspec.field(name="occurred_at")
+    exception_type: str | None = None
+
+
+class Outcome(Struct, tag_field="kind", tag="evaluation_outcome"):
+    evaluation_id: Name
+    indicator: Name
+    outcome: Literal["pass", "fail", "unknown"]
+    at: Moment = msgspec.field(name="recorded_at")
+    provenance: Provenance | None = None
+
+
+class ExecutionFailure(Struct, tag_field="kind", tag="evaluation_execution_failure"):
+    evaluation_id: Name
+    indicator: Name
+    at: Moment = msgspec.field(name="occurred_at")
+    evaluator_name: str | None = None
+    evaluator_version: str | None = None
+    evaluator_configuration_id: str | None = None
+
+
+class Health(Struct, tag_field="kind", tag="measurement_health"):
+    health: Literal["healthy", "degraded", "unavailable"]
+    at: Moment = msgspec.field(name="observed_at")
+    reasons: Annotated[list[Name], Meta(max_length=32)] = []
+
+
+class Identity(Struct):
+    agent_id: Name
+    version: str | None = None
+    environment: str | None = None
+
+
+class Envelope(Struct):
+    event_id: Name
+    producer_run_id: Name
+    producer_identity: Identity
+    payload: RunLifecycle | Outcome | ExecutionFailure | Health
+    parent_producer_run_id: Name | None = None
+
+
+def read_event(batch: Batch, body: bytes, now: int) -> dict[str, str]:
+    """File the event in the batch, and return the ids that its acknowledgement names."""
+    event = _parse(body)
+    time = to_nanos(event.payload.at)
+    if not EARLIEST_TIME <= time <= now + DAY:
+        raise Refusal(422, "validation_error", "the event's time is in 1970 or earlier, or more than a day ahead")
+    who = event.producer_identity
+    labels = Labels(environment=clean(who.environment), agent=clean(who.agent_id), version=clean(who.version))
+    trace = evidence_trace(clean(event.producer_run_id))
+    for position, detail in enumerate(_details(event)):
+        record_id = derived_id(clean(event.event_id), position)
+        record = Span(record_id, 0, "evidence", time, time, "", DIALECT.name, labels, detail, is_record=True)
+        if isinstance(event.payload, RunLifecycle):
+            if event.payload.status == "failed":
+                record.failure, record.halt = type_failure(clean(event.payload.exception_type))
+            elif event.payload.status == "cancelled":
+                record.halt = Halt.CANCELLED
+            if event.parent_producer_run_id:
+                batch.add(evidence_trace(clean(event.parent_producer_run_id)), pointer_to(trace, record))
+        batch.add(trace, record)
+        batch.watched = trace, record_id
+    return {"event_id": event.event_id, "run_id": str(UUID(bytes=trace))}
+
+
+def _parse(body: bytes) -> Envelope:
+    if len(body) > MAX_EVENT_BYTES:
+        raise Refusal(413, "request_too_large", f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
+    document = parse_json(body)
+    if document.get("schema_version", SCHEMA_VERSION) != SCHEMA_VERSION:
+        raise Refusal(422, "unsupported_schema_version", f"schema_version must be {SCHEMA_VERSION}")
+    try:
+        return msgspec.convert(document, Envelope)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Refusal(422, "validation_error", clean(str(error), 200)) from None
+
+
+def _details(event: Envelope) -> list[Detail]:
+    match event.payload:
+        case RunLifecycle(status):
+            return [Lifecycle(clean(event.producer_run_id), clean(event.parent_producer_run_id), status != "started")]
+        case Outcome(evaluation_id, indicator, outcome, _, by):
+            method = Method()
+            if by:
+                method = Method(clean(by.name), clean(by.version), clean(by.configuration_id), by.deterministic)
+            return [Evaluation(clean(indicator), Verdict(outcome), method, evidence_id=clean(evaluation_id))]
+        case ExecutionFailure(evaluation_id, indicator, _, name, version, configuration):
+            method = Method(clean(name), clean(version), clean(configuration))
+            return [Evaluation(clean(indicator), Verdict.CRASHED, method, evidence_id=clean(evaluation_id))]
+        case Health(health, _, reasons):
+            return [Event(Kind.HEALTH, clean(reason), health) for reason in sorted(set(reasons)) or [""]]

@@ -1,0 +1,37 @@
+"""The two ways in which input is turned away: a whole body, or one item of it."""
+
+MAX_BODY_BYTES = 64 * 1024 * 1024
+MAX_DEPTH = 64
+
+
+class Refusal(Exception):
+    """A request that is answered with an error. Its message never quotes what was sent."""
+
+    lines_in = 0  # how many lines into the body the fault lies
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class BadItem(Exception):
+    """A span or record that is left out while the rest of its request is kept."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def undecodable(message: str) -> Refusal:
+    return Refusal(400, "undecodable_body", message)
+
+
+def too_large() -> Refusal:
+    return Refusal(
+        413, "request_too_large", f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB after inflation"
+    )
+
+
+def too_deep() -> Refusal:
+    return Refusal(400, "nested_too_deep", f"the body is nested deeper than the limit of {MAX_DEPTH} levels")
