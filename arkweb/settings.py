@@ -1,1 +1,157 @@
-SECRET_KEY = "unused"
+"""Settings, all from the environment. With none set, ARK runs embedded, on SQLite."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from platformdirs import user_data_dir
+
+from arkweb.data_dir import stored_secret_key
+
+env = environ.Env()
+
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+ASSETS_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+ARK_DATA_DIR = Path(env.str("ARK_DATA_DIR", "") or user_data_dir("arkweb", appauthor=False)).expanduser().resolve()
+ARK_BASE_URL = env.str("ARK_BASE_URL", "").rstrip("/")
+ARK_KEEP_ERROR_TEXT = env.bool("ARK_KEEP_ERROR_TEXT", True)
+ARK_RETENTION_DAYS = env.float("ARK_RETENTION_DAYS", 35)
+ARK_ALERT_INTERVAL = env.float("ARK_ALERT_INTERVAL", 15)
+ARK_ALLOW_PRIVATE_DESTINATIONS = env.bool("ARK_ALLOW_PRIVATE_DESTINATIONS", False)
+# Spans of one project that may wait for the fold before senders are told to slow down. Room for the largest trace.
+ARK_MAX_BACKLOG = env.int("ARK_MAX_BACKLOG", 250_000)
+DATABASE_URL = env.str("DATABASE_URL", "")
+REDIS_URL = env.str("REDIS_URL", "")
+
+DEBUG = env.bool("ARK_DEBUG", False)
+SECRET_KEY = env.str("ARK_SECRET_KEY", "") or stored_secret_key(ARK_DATA_DIR)
+
+# Exporters and probes come under any name. `arkweb.hosts` checks the host wherever a cookie can sign a request in.
+ALLOWED_HOSTS = ["*"]
+_base = urlsplit(ARK_BASE_URL)
+ARK_SUB_PATH = _base.path
+FORCE_SCRIPT_NAME = ARK_SUB_PATH or None
+CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"] if ARK_BASE_URL else []
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "ark_session", "ark_csrf"
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{ARK_SUB_PATH}/"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+APPEND_SLASH = False
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "reliability",
+    "arkweb",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "arkweb.hosts.CheckHost",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "arkweb.pages.policy.ContentSecurityPolicy",
+]
+ROOT_URLCONF = "arkweb.urls"
+ASGI_APPLICATION = "arkweb.asgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["arkweb.pages.tags"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+LOGIN_URL = "sign-in"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+
+# Served from where they are installed, so that there is no collect step.
+STATIC_URL = f"{ARK_SUB_PATH}/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_MANIFEST = False
+
+DATABASES: dict[str, dict[str, Any]]
+if DATABASE_URL:
+    DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_HEALTH_CHECKS": True}}
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 3,
+        # A request waits this long for a connection, which leaves an exporter time to try again.
+        "pool": {"min_size": 1, "max_size": env.int("ARK_DATABASE_CONNECTIONS", 16), "timeout": 4},
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": ARK_DATA_DIR / "ark.sqlite3",
+            "OPTIONS": {
+                # The write lock is taken at the start, where SQLite can wait for it; later it could only fail.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864",
+            },
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+CHANNEL_LAYERS: dict[str, dict[str, Any]] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if REDIS_URL:
+    # The pub/sub layer keeps nothing in Redis, so a flush loses no viewer.
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [REDIS_URL]},
+    }
+
+# Seconds between runs, under Celery beat and in the embedded server alike. The first two only sweep up lost wakes
+# and what commands have queued.
+ARK_SCHEDULE: dict[str, float] = {
+    "reliability.tasks.fold": 1,
+    "reliability.tasks.broadcast": 1,
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["arkweb.api.parsers.LimitedJSONParser"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "arkweb.api.errors.error_response",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "ARK",
+    "DESCRIPTION": "Money is in US dollars, a rate is 0 to 1, and what is not known is null.",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVERS": [{"url": ARK_SUB_PATH or "/"}],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("ARK_LOG_LEVEL", "WARNING").upper()},
+    # A refused request is the sender's to see, and a destination's address may be its secret.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "httpx": {"level": "WARNING"}},
+}

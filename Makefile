@@ -1,0 +1,44 @@
+# Needs only Python 3.11 or later, git and make. uv is used where it is installed, and fetched into .tools where not.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
+BIN := .venv/bin
+SCRATCH := ARK_DATA_DIR=$(CURDIR)/.venv/scratch
+
+.PHONY: run demo test test-server test-sdk lint migrations runtime development
+
+run: runtime
+	$(BIN)/arkweb serve $(ARGS)
+
+demo: runtime
+	$(BIN)/arkweb serve --demo $(ARGS)
+
+test: test-server test-sdk
+
+test-server: development
+	UV=$(UV) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+test-sdk: $(UV)
+	$(MAKE) -C sdk test UV=$(UV)
+
+lint: development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+	$(MAKE) -C sdk lint UV=$(UV)
+
+migrations: development
+	rm -rf reliability/migrations/0001_initial.py .venv/scratch
+	$(SCRATCH) $(BIN)/python manage.py makemigrations reliability --no-header -v0
+	$(BIN)/ruff check -q --fix reliability/migrations; $(BIN)/ruff format -q reliability/migrations
+
+runtime: $(UV)
+	$(UV) sync --frozen --no-dev --inexact --compile-bytecode --quiet
+
+development: $(UV)
+	$(UV) sync --frozen --all-extras --compile-bytecode --quiet
+
+$(CURDIR)/.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

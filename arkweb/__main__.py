@@ -1,0 +1,3 @@
+from arkweb.cli import main
+
+main()

@@ -1,0 +1,9 @@
+"""The Django admin, for those who run the installation. Importing a module registers its models."""
+
+from django.contrib import admin
+
+from arkweb.admin import prices, projects
+
+admin.site.site_header = admin.site.site_title = "ARK administration"
+
+__all__ = ["prices", "projects"]

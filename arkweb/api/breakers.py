@@ -1,0 +1,21 @@
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectListView
+from arkweb.api.parameters import RangeParameters
+from arkweb.api.schema import lists
+from reliability.breakers.board import BreakerRow, ChangeRow, breakers, timeline
+
+
+class BreakersView(ProjectListView):
+    @lists(BreakerRow, RangeParameters)
+    def get(self, request: Request) -> Response:
+        """Reported and observed breakers in their present state, worst first."""
+        return self.page(breakers(self.query))
+
+
+class BreakerChangesView(ProjectListView):
+    @lists(ChangeRow, RangeParameters)
+    def get(self, request: Request) -> Response:
+        """Changes of state, newest first."""
+        return self.window_page(timeline(self.query, self.window.stop - self.window.start, self.window.start))

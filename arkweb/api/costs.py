@@ -1,0 +1,35 @@
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectListView
+from arkweb.api.parameters import RangeParameters, SeriesParameters
+from arkweb.api.schema import lists
+from reliability.reports.costs import GROUPINGS, CostPoint, CostRow, costs, costs_over_time
+
+
+class CostParameters(RangeParameters):
+    group_by = serializers.ChoiceField(
+        GROUPINGS, default="model", error_messages={"invalid_choice": f"must be one of {', '.join(GROUPINGS)}"}
+    )
+
+
+class CostSeriesParameters(CostParameters, SeriesParameters):
+    pass
+
+
+class CostsView(ProjectListView):
+    @lists(CostRow, CostParameters)
+    def get(self, request: Request) -> Response:
+        """Model calls, tokens and dollars, dearest first. Every grouping adds up to the summary's totals."""
+        return self.page(costs(self.query, self.parameters(CostParameters).validated_data["group_by"]))
+
+
+class CostSeriesView(ProjectListView):
+    @lists(CostPoint, CostSeriesParameters, paging=())
+    def get(self, request: Request) -> Response:
+        """Spend for each step of the range, split among the dearest keys."""
+        given = self.parameters(CostSeriesParameters)
+        return self.listing(
+            costs_over_time(self.query, given.step_for(self.query), given.validated_data["group_by"]), None
+        )

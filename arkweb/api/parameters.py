@@ -1,0 +1,76 @@
+"""Query parameters that many routes take."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from rest_framework import serializers
+
+from reliability.core.buckets import STEPS, fitting_step
+from reliability.core.facts import NONE
+from reliability.projects.models import Project
+from reliability.rollups.query import FILTERS, Query
+
+MAX_POINTS = 2000
+_USUAL_POINTS = 120
+
+
+class MomentField(serializers.DateTimeField):
+    default_error_messages = {"invalid": "is not an RFC 3339 time such as 2026-06-01T12:00:00Z"}
+
+    def to_internal_value(self, value: Any) -> datetime:
+        # An offset's `+` arrives as a space when the caller has not escaped it.
+        text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value).upper() if isinstance(value, str) else value
+        return super().to_internal_value(text)
+
+
+class ZoneField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> Any:
+        try:
+            return ZoneInfo(super().to_internal_value(data))
+        except (KeyError, ValueError, OSError):
+            raise serializers.ValidationError("is not a time zone's name, such as Europe/Oslo") from None
+
+
+class RangeParameters(serializers.Serializer[Any]):
+    to = MomentField(required=False, help_text="Left out of the range. By default the end of the current minute.")
+    tz = ZoneField(required=False, help_text="Where a series' days begin. By default UTC.")
+    service = serializers.CharField(required=False, trim_whitespace=False)
+    environment = serializers.CharField(required=False, trim_whitespace=False)
+    agent = serializers.CharField(required=False, trim_whitespace=False)
+    version = serializers.CharField(required=False, trim_whitespace=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        return {
+            "from": MomentField(required=False, help_text="By default 24 hours before `to`."),
+            **super().get_fields(),
+        }
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "from" in attrs and "to" in attrs and attrs["from"] > attrs["to"]:
+            raise serializers.ValidationError({"from": "is after `to`"})
+        return attrs
+
+    def as_query(self, project: Project) -> Query:
+        given = self.validated_data
+        where = {name: "" if given[name] == NONE else given[name] for name in FILTERS if name in given}
+        return Query.between(project.pk, given.get("from"), given.get("to"), where, given.get("tz", UTC))
+
+
+class SeriesParameters(RangeParameters):
+    step = serializers.ChoiceField(list(STEPS), required=False, help_text="By default about 100 points.")
+
+    def step_for(self, query: Query) -> int:
+        minutes = query.end - query.start
+        if "step" not in self.validated_data:
+            return fitting_step(minutes, _USUAL_POINTS)
+        step = STEPS[self.validated_data["step"]]
+        if minutes > step * MAX_POINTS:
+            raise serializers.ValidationError({"step": f"gives over {MAX_POINTS:,} points for this range"})
+        return step
+
+
+class PageParameters(serializers.Serializer[Any]):
+    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+    offset = serializers.IntegerField(min_value=0, max_value=10**9, default=0)

@@ -1,0 +1,30 @@
+"""JSON request bodies, within the limits of size and depth."""
+
+import json
+from collections.abc import Mapping
+from typing import IO, Any
+
+from rest_framework.parsers import JSONParser
+
+from arkweb.api.errors import ApiError
+from ingest.bodies import parse_json
+from ingest.refusals import Refusal
+
+MAX_API_BODY = 16 * 1024 * 1024
+
+
+class LimitedJSONParser(JSONParser):
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        body = stream.read(MAX_API_BODY + 1)
+        if len(body) > MAX_API_BODY:
+            raise ApiError(413, "request_too_large", f"the body is over the limit of {MAX_API_BODY >> 20} MiB")
+        try:
+            document = parse_json(body)
+            json.dumps(document, allow_nan=False)
+        except Refusal as refusal:
+            raise ApiError(refusal.status, refusal.code, str(refusal)) from None
+        except ValueError:
+            raise ApiError(400, "undecodable_body", "invalid JSON: NaN and Infinity are not numbers") from None
+        return document

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectAPIView, ProjectListView
+from arkweb.api.parameters import RangeParameters
+from arkweb.api.schema import answers, lists
+from reliability.core.facts import RunStatus
+from reliability.runs.detail import RunDetail, run_detail
+from reliability.runs.listing import RUN_FILTERS, RunSummary, format_cursor, parse_cursor, runs
+
+
+class RunParameters(RangeParameters):
+    status = serializers.ChoiceField([status.value for status in RunStatus], required=False)
+    tool = serializers.CharField(required=False, trim_whitespace=False)
+    model = serializers.CharField(required=False, trim_whitespace=False)
+    user = serializers.CharField(required=False, trim_whitespace=False)
+    session = serializers.CharField(required=False, trim_whitespace=False)
+    feature = serializers.CharField(required=False, trim_whitespace=False)
+    trace_id = serializers.CharField(required=False, help_text="Without `from`, a trace is found however old it is.")
+    cursor = serializers.RegexField(r"^[0-9a-f]{32}$", required=False, help_text="Taken from `next`.")
+    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+
+
+class RunsView(ProjectListView):
+    @lists(RunSummary, RunParameters, paging=(), operation_id="runs_list")
+    def get(self, request: Request) -> Response:
+        """Runs that ended in the range, newest first."""
+        given = self.parameters(RunParameters).validated_data
+        query = replace(self.query, start=0) if "trace_id" in given and "from" not in given else self.query
+        filters = {name: given[name] for name in RUN_FILTERS if name in given}
+        size = self.window.stop - self.window.start - 1
+        rows, following = runs(query, filters, size, parse_cursor(given.get("cursor", "")))
+        return self.listing(rows, {"cursor": format_cursor(following)} if following else None)
+
+
+class RunView(ProjectAPIView):
+    @answers(RunDetail)
+    def get(self, request: Request, id: str) -> Response:
+        """One run with its steps, spans, events and evaluations."""
+        if (run := run_detail(self.project.pk, id)) is None:
+            raise NotFound("there is no such run; it may have passed the retention period")
+        return Response(run)

@@ -1,0 +1,51 @@
+"""The Celery app. A message only wakes a worker, so none needs a result, a retry or a long life."""
+
+import logging
+import os
+import time
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from kombu.exceptions import OperationalError
+
+from reliability import scheduler
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arkweb.settings")
+log = logging.getLogger(__name__)
+
+_WAKE_LIFETIME = 60
+_LEAST_SECONDS_BETWEEN_WAKES = 0.05
+
+app = Celery("arkweb", include=sorted({task.rpartition(".")[0] for task in settings.ARK_SCHEDULE}))
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 10},
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, _WAKE_LIFETIME)}}
+        for task, seconds in settings.ARK_SCHEDULE.items()
+    },
+)
+
+
+def send_wake(task: str) -> None:
+    try:
+        app.send_task(task, expires=_WAKE_LIFETIME, ignore_result=True)
+    except OperationalError:
+        log.warning("Redis is not answering. Nothing is lost: workers catch up when it is back.")
+        time.sleep(1)
+    time.sleep(_LEAST_SECONDS_BETWEEN_WAKES)
+
+
+@signals.worker_ready.connect
+def _catch_up(**_: Any) -> None:
+    scheduler.start(send_wake)
+    scheduler.wake(scheduler.FOLD)

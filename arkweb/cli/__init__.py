@@ -1,0 +1,25 @@
+"""The `arkweb` command. Django is set up inside each command, once the data directory is known."""
+
+import typer
+
+from arkweb.cli import access, data, processes
+
+app = typer.Typer(
+    help="ARK, a reliability monitor for AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables could print keys and content.
+    pretty_exceptions_enable=False,
+)
+app.command()(processes.serve)
+app.command()(processes.worker)
+app.command()(processes.beat)
+app.command()(processes.migrate)
+app.command()(access.login)
+app.add_typer(access.keys, name="key")
+app.command("import")(data.import_files)
+app.command()(data.rebuild)
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,130 @@
+"""The commands that keep running."""
+
+import errno
+import gc
+import os
+import socket
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from arkweb.cli.setup import USAGE_ERROR, DataDir, fail, set_up
+
+_FIRST_LINK_LIFETIME = timedelta(hours=24)
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 4318,
+    data_dir: DataDir = None,
+) -> None:
+    """Migrate, then serve all of ARK on one port."""
+    listener = _listen(host, port)
+    set_up(data_dir)
+    import uvicorn
+    from django.db import connection
+    from django.urls import get_resolver
+
+    from arkweb.asgi import application
+    from reliability.projects.address import record_start
+
+    shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    record_start(f"http://{f'[{shown_host}]' if ':' in shown_host else shown_host}:{listener.getsockname()[1]}")
+    greeting = _greeting()
+    connection.close()
+    get_resolver().check()
+    # What is loaded by now lives for good, so the garbage collector need not look at it again.
+    gc.freeze()
+    print(greeting, flush=True)
+    config = uvicorn.Config(
+        application,  # type: ignore[arg-type]
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+        ws_max_size=4096,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            fail(f"port {port} on {host} is already in use. Stop what is using it, or choose another with --port.")
+        fail(f"cannot listen on {host} port {port}: {error.strerror}")
+
+
+def _greeting() -> str:
+    from django.db import transaction
+
+    from reliability.projects.address import base_url
+    from reliability.projects.keys import create_key
+    from reliability.projects.models import Project, Scope
+    from reliability.projects.signin import first_admin, make_link
+
+    url = base_url()
+    with transaction.atomic():
+        project, is_first_start = Project.objects.get_or_create(slug="default")
+        if not is_first_start:
+            first_admin()
+            return f"ARK is at {url}. `arkweb login` prints a sign-in link."
+        link = make_link(first_admin(), project, _FIRST_LINK_LIFETIME)
+        _, key = create_key(project, Scope.INGEST, "first start")
+    return f"""ARK is at {url}
+
+Sign in with this link, which works once:
+
+  {link}
+
+Point an agent at ARK. The key is not shown again:
+
+  export OTEL_EXPORTER_OTLP_ENDPOINT={url}
+  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
+  export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20{key}"
+"""
+
+
+def worker(
+    concurrency: Annotated[int, typer.Option(min=1, help="Tasks at once. Start more workers to use more cores.")] = 6,
+    data_dir: DataDir = None,
+) -> None:
+    """Run a Celery worker. Needs REDIS_URL."""
+    _celery(
+        data_dir,
+        "worker",
+        "--pool=threads",
+        f"--concurrency={concurrency}",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    )
+
+
+def beat(data_dir: DataDir = None) -> None:
+    """Run Celery's scheduler. Needs REDIS_URL."""
+    _celery(data_dir, "beat")
+
+
+def _celery(data_dir: DataDir, *arguments: str) -> None:
+    if not os.environ.get("REDIS_URL"):
+        fail(
+            f"{arguments[0]} needs REDIS_URL. Without it, `arkweb serve` does the background work itself.", USAGE_ERROR
+        )
+    set_up(data_dir)
+    from arkweb.celery import app
+
+    os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+    gc.freeze()
+    app.start(["--quiet", *arguments])
+
+
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database up to date, and exit."""
+    set_up(data_dir)
