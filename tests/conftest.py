@@ -1,0 +1,70 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.server import Server
+from tests.support.services import Postgres, Redis, missing, new_database
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+# Playwright keeps an event loop running in the test's thread, which Django would take for asynchronous code.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+
+
+@pytest.fixture
+def ark(db, monkeypatch):
+    """A new project in this process. Quick, and `ark.project` is its model."""
+    from reliability.inbox.accept import accept
+    from tests.support.local import LocalProject
+
+    # The test's transaction is not visible to the committing thread, so batches are stored on this one.
+    monkeypatch.setattr("ingest.views.commit", lambda batch: accept([batch]))
+    return LocalProject()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """An embedded server that tests share. Each takes a project of its own with `server.project()`."""
+    env = {"ARK_ALERT_INTERVAL": "1", "ARK_ALLOW_PRIVATE_DESTINATIONS": "1"}
+    with Server(tmp_path_factory.mktemp("server"), env=env) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    if url := os.environ.get("ARK_TEST_DATABASE_URL"):
+        yield url
+        return
+    postgres = Postgres()
+    yield postgres.url
+    postgres.close()
+
+
+@pytest.fixture
+def redis():
+    """A Redis of the test's own, since pub/sub knows no databases."""
+    running = Redis()
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def production_env(postgres_url, redis):
+    """For `Server(folder, env=production_env)`: an empty PostgreSQL database and Redis."""
+    return {"DATABASE_URL": new_database(postgres_url), "REDIS_URL": redis.url}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path or missing("Chromium"), args=quiet)
+        yield chromium
+        chromium.close()

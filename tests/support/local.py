@@ -1,0 +1,32 @@
+"""ARK inside the test's own process: the real views and a real database, with the fold run by hand."""
+
+import itertools
+
+import httpx
+from django.test import Client
+
+from reliability.books.settle import Progress, settle
+from reliability.projects.keys import create_key
+from reliability.projects.models import Project, Scope
+from tests.support.client import ProjectClient
+
+_numbers = itertools.count(1)
+
+
+def _through_django(request):
+    headers = dict(request.headers)
+    reply = Client().generic(
+        request.method, request.url.raw_path.decode(), request.read(), headers.pop("content-type", ""), headers=headers
+    )
+    return httpx.Response(reply.status_code, headers=dict(reply.headers), content=reply.content)
+
+
+class LocalProject(ProjectClient):
+    def __init__(self, slug=None):
+        self.project = Project.objects.create(slug=slug or f"project-{next(_numbers)}")
+        http = httpx.Client(transport=httpx.MockTransport(_through_django), base_url="http://localhost")
+        super().__init__(http, self.project.slug, create_key(self.project, Scope.ADMIN)[1])
+
+    def settle(self, now=None):
+        while settle(self.project.pk, now) is not Progress.DONE:
+            pass

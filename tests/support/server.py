@@ -1,0 +1,95 @@
+"""ARK as real processes, started with its own commands."""
+
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support.client import ProjectClient, wait_for
+from tests.support.services import free_port
+
+ARKWEB = Path(sys.executable).with_name("arkweb")
+_numbers = itertools.count(1)
+
+
+class Server:
+    """Embedded, or with DATABASE_URL and REDIS_URL in `env`, a web process with workers and beat."""
+
+    def __init__(self, data_dir, *, env=None, arguments=(), workers=1, program=ARKWEB):
+        self.data_dir, self.arguments, self.program = Path(data_dir), arguments, program
+        inherited = {
+            name: value for name, value in os.environ.items() if name not in ("DJANGO_SETTINGS_MODULE", "DATABASE_URL")
+        }
+        self.env = {**inherited, "ARK_DATA_DIR": str(data_dir), **(env or {})}
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.data_dir.mkdir(parents=True, exist_ok=True)
+        self.log_path = self.data_dir / "output.log"
+        self.processes = []
+        self.web = self.beat = None
+        self.worker_count, self.workers = workers, []
+
+    def __enter__(self):
+        try:
+            self.start_web()
+            if self.env.get("REDIS_URL"):
+                self.workers = [self.spawn("worker") for _ in range(self.worker_count)]
+                self.beat = self.spawn("beat")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            self.kill(process)
+        self.http.close()
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def spawn(self, *arguments):
+        with self.log_path.open("ab") as log:
+            process = subprocess.Popen(
+                [self.program, *arguments], env=self.env, stdout=log, stderr=log, cwd=self.data_dir
+            )
+        self.processes.append(process)
+        return process
+
+    def start_web(self):
+        self.web = self.spawn("serve", "--port", str(self.port), *self.arguments)
+        wait_for(self._is_ready, timeout=120, what="the server")
+
+    def _is_ready(self):
+        assert self.web.poll() is None, self.log
+        try:
+            return self.http.get("/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def kill(self, process):
+        process.kill()
+        process.wait()
+
+    def run(self, *arguments, check=True):
+        """Run another `arkweb` command on the same data."""
+        done = subprocess.run(
+            [self.program, *map(str, arguments)], env=self.env, capture_output=True, text=True, timeout=300
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def key(self, slug, scope="admin"):
+        return self.run("key", "create", "--project", slug, "--scope", scope).stdout.strip()
+
+    def project(self, slug=None):
+        slug = slug or f"project-{next(_numbers)}"
+        return ProjectClient(self.http, slug, self.key(slug))
+
+    def sign_in_link(self):
+        return self.run("login").stdout.strip()
