@@ -8,10 +8,10 @@ test-core:
 	$(UV) run --locked pytest -n auto
 
 test-crewai:
-	UV_PROJECT_ENVIRONMENT=.venv-crewai $(UV) run --locked --no-dev --group crewai pytest -o addopts=-ra tests/crewai
+	UV_PROJECT_ENVIRONMENT=.venv-crewai $(UV) run --locked --no-dev --group crewai pytest -W ignore::DeprecationWarning tests/crews
 
 lint:
-	$(UV) run --locked ruff check .
-	$(UV) run --locked ruff format --check .
+	$(UV) run --locked ruff check . ../examples
+	$(UV) run --locked ruff format --check . ../examples
 	$(UV) run --locked mypy
 	$(UV) run --locked lint-imports

@@ -8,8 +8,10 @@ from opentelemetry import trace
 
 from arksdk.config import log
 from arksdk.costs import Usage, dollars, field, list_cost, read_usage
+from arksdk.functions import F
+from arksdk.observers import observe
 from arksdk.runs import Run, current_run
-from arksdk.telemetry.scope import F, Scope
+from arksdk.telemetry.scope import Scope
 
 T = TypeVar("T")
 
@@ -36,6 +38,7 @@ class ToolCall(Scope):
         return value
 
     def _after(self) -> None:
+        observe("tool_success", self.name, self.succeeded)
         if self._run:
             self._run.note_tool(self.name, succeeded=self.error_type is None)
         if self.cost_usd is not None:
@@ -90,7 +93,8 @@ class ModelCall(Scope):
             log.debug("A model's reply could not be read.", exc_info=True)
         return response
 
-    _returned = record
+    def _returned(self, value: T) -> T:
+        return self.record(value)
 
     def _before(self) -> None:
         self._run = current_run()
@@ -101,6 +105,7 @@ class ModelCall(Scope):
         return {"gen_ai.request.model": self.name, "gen_ai.provider.name": self.provider}
 
     def _after(self) -> None:
+        observe("model_success", self.name, self.succeeded)
         self.set("gen_ai.response.model", self.response_model)
         self.set("gen_ai.usage.cost", None if self.cost_usd is None else float(self.cost_usd))
         if tokens := self.tokens:

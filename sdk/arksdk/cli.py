@@ -2,12 +2,17 @@
 
 import typer
 
+from arksdk.instrumentation.command import instrument
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.callback()
 def _root() -> None:
     """Guards and telemetry for AI agents. Set ARK_ENDPOINT and ARK_API_KEY to reach an ARK server."""
+
+
+app.command(context_settings={"allow_interspersed_args": False})(instrument)
 
 
 def main() -> None:

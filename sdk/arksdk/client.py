@@ -22,7 +22,12 @@ def is_configured() -> bool:
 
 
 def send(
-    method: str, path: str, content: bytes | None = None, params: dict[str, Any] | None = None, timeout: float = TIMEOUT
+    method: str,
+    path: str,
+    content: bytes | None = None,
+    params: dict[str, Any] | None = None,
+    timeout: float = TIMEOUT,
+    api_key: str | None = None,
 ) -> "httpx.Response":
     """Sends encoded JSON and returns whatever the server answers."""
     import httpx
@@ -30,9 +35,10 @@ def send(
     config = settings()
     if not config.endpoint:
         raise NotConfigured("This needs an ARK server: set ARK_ENDPOINT and ARK_API_KEY.")
-    if not (config.api_key.isascii() and config.api_key.isprintable()):
+    key = api_key or config.api_key
+    if not (key.isascii() and key.isprintable()):
         raise NotConfigured("ARK_API_KEY has characters that no key has.")
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {config.api_key}".strip()}
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}".strip()}
     try:
         request = httpx.Request(
             method,
@@ -48,10 +54,16 @@ def send(
 
 
 def call(
-    method: str, path: str, body: Any = None, *, params: dict[str, Any] | None = None, timeout: float = TIMEOUT
+    method: str,
+    path: str,
+    body: Any = None,
+    *,
+    params: dict[str, Any] | None = None,
+    timeout: float = TIMEOUT,
+    api_key: str | None = None,
 ) -> Any:
     """Calls a REST route, such as `/api/v1/catalog/rank`, and returns its JSON."""
-    response = send(method, path, None if body is None else json.dumps(body).encode(), params, timeout)
+    response = send(method, path, None if body is None else json.dumps(body).encode(), params, timeout, api_key)
     if not response.is_success:
         raise refusal(response)
     try:

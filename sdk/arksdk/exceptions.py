@@ -39,3 +39,80 @@ class BudgetExceeded(ArkError):
         super().__init__(message)
         self.budget_usd = budget_usd
         self.spent_usd = spent_usd
+
+
+class GuardRefused(ArkError):
+    """A guarded function was not called."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class InDoubt(GuardRefused):
+    """An earlier call under this key ended with no outcome, so its effect may or may not have happened."""
+
+
+class InProgress(GuardRefused):
+    """The first call under this key was still running when the wait ran out."""
+
+    retryable = True
+
+
+class KeyMismatch(GuardRefused):
+    """The key was first used with other arguments."""
+
+
+class ResultNotKept(GuardRefused):
+    """The first call succeeded, and its result could not be stored."""
+
+
+class GuardUnavailable(GuardRefused):
+    """The store could not say whether the call was made before."""
+
+    retryable = True
+
+
+class NoEffect(Exception):
+    """Raise this, or a subclass, from a guarded function that surely did nothing. Its key is then free again."""
+
+
+class CircuitOpen(ArkError):
+    """A breaker refused the call. `retry_after` is in seconds, and None while an operator holds it open."""
+
+    def __init__(self, name: str, retry_after: float | None) -> None:
+        until = "until an operator releases it" if retry_after is None else f"for another {retry_after:.1f} s"
+        super().__init__(f"Breaker {name!r} is open {until}.")
+        self.name = name
+        self.retry_after = retry_after
+
+
+class ValidationFailed(ArkError):
+    """An output does not fit its schema. Asking a model again may help."""
+
+    retryable = True
+
+    def __init__(self, schema: str, errors: tuple[str, ...]) -> None:
+        super().__init__(f"The output does not fit {schema}: {'; '.join(errors)}")
+        self.schema = schema
+        self.errors = errors
+
+
+class RetriesExhausted(ArkError):
+    """Every attempt failed. `history` is their `ErrorHistory`."""
+
+    def __init__(self, message: str, history: Any) -> None:
+        super().__init__(message)
+        self.history = history
+
+
+class ActionNotProven(ArkError):
+    """A tool that the answer depends on did not succeed in this run."""
+
+    def __init__(self, missing: tuple[str, ...]) -> None:
+        super().__init__(f"No successful call in this run of: {', '.join(missing)}.")
+        self.missing = missing
+
+
+class GateClosed(ArkError):
+    """An SLO gate refused the action."""

@@ -11,7 +11,9 @@ from opentelemetry import context
 
 from arksdk.costs import Price, dollars
 from arksdk.exceptions import BudgetExceeded
-from arksdk.telemetry.scope import F, Scope
+from arksdk.functions import F
+from arksdk.observers import observe
+from arksdk.telemetry.scope import Scope
 
 # Kept in OpenTelemetry's context, so that whatever carries the trace into a thread carries the run too.
 _CURRENT = context.create_key("arksdk.run")
@@ -145,6 +147,10 @@ class Run(Scope):
         self.name = self.name or "agent"
         if outer := current_run():
             self._lineage = [self, *outer._lineage]
+
+    def _after(self) -> None:
+        if len(self._lineage) == 1:
+            observe("run_success", self.name, self.succeeded)
 
     def _attributes(self) -> dict[str, Any]:
         labels = {key: str(value) for key, value in self._labels.items() if value is not None}

@@ -9,7 +9,11 @@ from tests.collector import Collector
 for name in [name for name in os.environ if name.startswith(("ARK_", "OTEL_", "LANGSMITH_", "LANGCHAIN_"))]:
     del os.environ[name]
 os.environ.update(
-    CREWAI_DISABLE_TELEMETRY="true", CREWAI_TRACING_ENABLED="false", LANGSMITH_TRACING="false", DO_NOT_TRACK="1"
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_TRACING_ENABLED="false",
+    LANGSMITH_TRACING="false",
+    DO_NOT_TRACK="1",
+    PYDANTIC_AI_NO_BANNER="1",
 )
 
 

@@ -57,6 +57,11 @@ class Exporter(SpanProcessor):
     def waiting(self) -> int:
         return self._accepted - self._finished
 
+    @property
+    def gave_up(self) -> bool:
+        """Whether an exit hook has waited for the server in vain, and nothing was acknowledged since."""
+        return self._gave_up_at == self._finished
+
     def on_end(self, span: ReadableSpan) -> None:
         if not client.is_configured():
             return
@@ -77,7 +82,7 @@ class Exporter(SpanProcessor):
 
     def shutdown(self) -> None:
         # Several exit hooks lead here, and a silent server is waited for only once.
-        if self._gave_up_at != self._finished and not self._drain(EXIT_LIMIT, EXIT_PATIENCE):
+        if not self.gave_up and not self._drain(EXIT_LIMIT, EXIT_PATIENCE):
             self._gave_up_at = self._finished
             log.warning("%d spans were not delivered to ARK.", self.waiting)
 
@@ -85,7 +90,7 @@ class Exporter(SpanProcessor):
         """Forgets what is queued, so that one project's spans are never sent under another's key."""
         with self._lock:
             self.dropped += len(self._queue)
-            self._finished = self._accepted
+            self._finished, self._gave_up_at = self._accepted, -1
             self._queue, self._queued_bytes = deque(), 0
             self._progress.notify_all()
 

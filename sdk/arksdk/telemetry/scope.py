@@ -6,24 +6,13 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from types import TracebackType
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from opentelemetry import context, trace
 
 from arksdk.config import log
+from arksdk.functions import F, is_async, is_interruption, name_of
 from arksdk.telemetry import tracing
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return getattr(function, "__name__", type(function).__name__)
 
 
 def error_class(error: BaseException) -> str:
@@ -42,6 +31,12 @@ class Scope:
         self.name = name or ""
         self.span: trace.Span = trace.INVALID_SPAN
         self.error_type: str | None = None
+        self._interrupted = False
+
+    @property
+    def succeeded(self) -> bool | None:
+        """None for what was paused or cancelled, which is neither a success nor a failure."""
+        return None if self._interrupted else self.error_type is None
 
     def set(self, key: str, value: Any) -> None:
         """Adds an attribute. Of your own, only those named `ark.*` are sent to ARK."""
@@ -68,6 +63,7 @@ class Scope:
         stopped_early = isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code)
         if error is not None and not stopped_early:
             self.error_type = error_class(error)
+            self._interrupted = is_interruption(error)
         try:
             self._after()
             if self.error_type:

@@ -1,0 +1,1 @@
+"""Circuit breakers, and the thread that shares their state through the server."""

@@ -1,0 +1,138 @@
+"""The circuit breaker: after a run of failures calls are refused, until one probe shows that they work again."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, ParamSpec, TypeVar, cast
+
+from arksdk.breakers.circuit import Circuit, State
+from arksdk.breakers.sharing import sharing
+from arksdk.exceptions import ArkError, CircuitOpen, RetriesExhausted, ValidationFailed
+from arksdk.functions import F, is_async, is_interruption, resolved
+from arksdk.matching import Errors, matcher
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MAX_NAME = 200
+
+
+class Breaker:
+    """Decorate the functions that use one dependency with one breaker. Times are in seconds."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        threshold: int = 3,
+        recovery: float = 30,
+        fallback: Callable[..., Any] | None = None,
+        fallback_on: Literal["failure", "open"] = "failure",
+        counts: Errors = Exception,
+        ignores: Errors = (),
+        probe_timeout: float = 120,
+        shared: bool = False,
+    ) -> None:
+        if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_NAME):
+            raise ValueError(f"A breaker's name is 1 to {MAX_NAME} printable characters, not {name!r}.")
+        if not (threshold >= 1 and 0 <= recovery <= 86_400 and probe_timeout > 0):
+            raise ValueError("threshold must be 1 or more, recovery 0 to 86,400 seconds, and probe_timeout above 0.")
+        if fallback_on not in ("failure", "open"):
+            raise ValueError(f"fallback_on must be 'failure' or 'open', not {fallback_on!r}.")
+        self.name = name
+        self.shared = shared
+        self._fallback = fallback
+        self.falls_back_on_failure = fallback is not None and fallback_on == "failure"
+        self._counts, self._ignores = matcher(counts), matcher(ignores)
+        self._circuit = Circuit(name, threshold, recovery, probe_timeout)
+        if shared:
+            sharing.add(self._circuit)
+
+    @property
+    def state(self) -> State:
+        return self._circuit.state
+
+    @property
+    def forced(self) -> bool:
+        """Whether an operator holds it open."""
+        return self._circuit.forced
+
+    def trip(self) -> None:
+        self._circuit.change("open", "manual")
+
+    def reset(self) -> None:
+        """Closes it, unless an operator holds it open."""
+        self._circuit.change("closed", "manual")
+
+    def sync(self, timeout: float = 5) -> bool:
+        """Waits until a shared breaker agrees with the server, for a job too short to wait for the background."""
+        return self.shared and sharing.wait_until_current(timeout)
+
+    def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self(function)(*args, **kwargs)
+
+    async def acall(self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return cast(T, await self._around_coroutine(function)(*args, **kwargs))
+
+    def __call__(self, function: F) -> F:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("A generator fails only once it is read. Put the breaker on the function that reads it.")
+        if is_async(function):
+            return cast(F, functools.wraps(function)(self._around_coroutine(function)))
+        if self._fallback and is_async(self._fallback):
+            raise TypeError(f"Breaker {self.name!r} has an async fallback, which a plain function cannot await.")
+        return cast(F, functools.wraps(function)(self._around(function)))
+
+    def _around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        circuit, fallback = self._circuit, self._fallback
+
+        def protected(*args: Any, **kwargs: Any) -> Any:
+            try:
+                epoch = circuit.closed_epoch or circuit.admit()
+            except CircuitOpen:
+                if fallback is None:
+                    raise
+                return fallback(*args, **kwargs)
+            try:
+                result = function(*args, **kwargs)
+            except BaseException as error:
+                if self._record(epoch, error) and fallback:
+                    return fallback(*args, **kwargs)
+                raise
+            if circuit.failures or not circuit.closed_epoch:
+                circuit.succeeded(epoch)
+            return result
+
+        return protected
+
+    def _around_coroutine(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        circuit, fallback = self._circuit, self._fallback
+
+        async def protected(*args: Any, **kwargs: Any) -> Any:
+            try:
+                epoch = circuit.closed_epoch or circuit.admit()
+            except CircuitOpen:
+                if fallback is None:
+                    raise
+                return await resolved(fallback(*args, **kwargs))
+            try:
+                result = await function(*args, **kwargs)
+            except BaseException as error:
+                if self._record(epoch, error) and fallback:
+                    return await resolved(fallback(*args, **kwargs))
+                raise
+            circuit.succeeded(epoch)
+            return result
+
+        return protected
+
+    def _record(self, epoch: int, error: BaseException) -> bool:
+        """Notes a call's exception, and says whether the fallback should answer instead."""
+        # The SDK's own refusals, such as a spent budget, say nothing about the dependency.
+        is_refusal = isinstance(error, ArkError) and not isinstance(error, ValidationFailed | RetriesExhausted)
+        is_failure = isinstance(error, Exception) and not is_refusal and not is_interruption(error)
+        if is_failure and self._counts(error) and not self._ignores(error):
+            self._circuit.failed(epoch)
+            return self.falls_back_on_failure
+        self._circuit.undecided(epoch)
+        return False

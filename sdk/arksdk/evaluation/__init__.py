@@ -1,0 +1,1 @@
+"""Evaluators, proof of action, and objectives: measured locally or asked of the server."""

@@ -1,0 +1,1 @@
+"""The idempotency guard and the stores in which it claims keys."""

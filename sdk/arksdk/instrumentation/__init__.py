@@ -1,0 +1,1 @@
+"""Switches on the tracing of the frameworks that a program uses."""

@@ -1,0 +1,114 @@
+"""The layers around a framework's tool, the same in every framework."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypedDict
+
+from arksdk import schemas
+from arksdk.breakers.breaker import Breaker
+from arksdk.calls import ToolCall
+from arksdk.exceptions import CircuitOpen, GuardRefused, ValidationFailed
+from arksdk.functions import is_async
+from arksdk.healing import compress
+from arksdk.healing.history import ErrorHistory
+from arksdk.idempotency.guard import Guard
+from arksdk.validation.validator import validate
+
+
+class Options(TypedDict, total=False):
+    guard: bool | Guard
+    breaker: bool | Breaker
+    input: Any
+    output: Any
+
+
+class Protection:
+    """From the outside in: the tool's span, the validators, the guard, the breaker.
+
+    The guard is outside the breaker so that a duplicate gets its saved result even while the breaker is open.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        refuse: Callable[[str], Exception],
+        pauses: tuple[type[BaseException], ...] = (),
+        *,
+        guard: bool | Guard = False,
+        breaker: bool | Breaker = False,
+        input: Any = None,
+        output: Any = None,
+    ) -> None:
+        """`refuse` makes the framework's way of showing an error to the model. `pauses` ask for an approval."""
+        self.name, self._refuse = name, refuse
+        self._guard = _freed_by(Guard() if guard is True else guard, pauses) if guard else None
+        self._breaker = Breaker(name) if breaker is True else breaker or None
+        self._input = None if input is None else schemas.resolve(input)
+        self._output = None if output is None else schemas.resolve(output)
+        if self._guard and self._breaker and self._breaker.falls_back_on_failure:
+            raise ValueError(
+                f"A failed call of {name} may have taken effect, and the fallback would repeat it."
+                " Give its breaker fallback_on='open'."
+            )
+
+    def around(
+        self, function: Callable[..., Any], injected: Iterable[str] = (), shown: Callable[[Any], Any] = lambda it: it
+    ) -> Callable[..., Any]:
+        """`injected` are the parameters that the framework fills in, which differ between retries of one call.
+
+        `shown` picks the part of a result that the model sees.
+        """
+        signature = inspect.signature(function)
+        injected = frozenset(injected) & signature.parameters.keys()
+        inner = self._breaker(function) if self._breaker else function
+        if self._guard:
+            inner = self._guard.wrap(inner, self._guard.name or self.name, injected)
+
+        def check_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            if self._input:
+                given = dict(zip(signature.parameters, args, strict=False)) | kwargs
+                chosen = {name: value for name, value in given.items() if name not in injected}
+                validate(self._input, chosen, tool=self.name).unwrap()
+
+        def checked(result: Any) -> Any:
+            if self._output:
+                validate(self._output, shown(result), tool=self.name).unwrap()
+            return result
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            check_input(args, kwargs)
+            return checked(inner(*args, **kwargs))
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            check_input(args, kwargs)
+            return checked(await inner(*args, **kwargs))
+
+        recorded = ToolCall(self.name)(coroutine if is_async(function) else plain)
+
+        def told(*args: Any, **kwargs: Any) -> Any:
+            with self._telling_the_model():
+                return recorded(*args, **kwargs)
+
+        async def told_later(*args: Any, **kwargs: Any) -> Any:
+            with self._telling_the_model():
+                return await recorded(*args, **kwargs)
+
+        return functools.wraps(function)(told_later if is_async(function) else told)
+
+    @contextmanager
+    def _telling_the_model(self) -> Iterator[None]:
+        try:
+            yield
+        except (GuardRefused, CircuitOpen, ValidationFailed) as error:
+            summary = compress(error).model_copy(update={"stack": ()})
+            raise self._refuse(ErrorHistory(name=self.name, errors=[summary]).render()) from error
+
+
+def _freed_by(guard: Guard, pauses: tuple[type[BaseException], ...]) -> Guard:
+    """A framework calls a paused tool again from its start, which a key in doubt would prevent."""
+    freed = copy.copy(guard)
+    freed.had_no_effect = lambda error: isinstance(error, pauses) or guard.had_no_effect(error)
+    return freed

@@ -1,0 +1,83 @@
+"""pydantic-ai: `protect` for tools and toolsets, and `Metered` to hold a model to its run's budget."""
+
+import functools
+import typing
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Unpack, overload
+
+from pydantic_ai import RunContext, exceptions
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from arksdk.calls import ModelCall
+from arksdk.functions import F, name_of
+from arksdk.integrations.protection import Options, Protection
+
+# Earlier releases can show an error to the model only by asking for a retry.
+_REFUSAL = getattr(exceptions, "ToolFailed", exceptions.ModelRetry)
+_PAUSES = (exceptions.ApprovalRequired,)
+
+
+@overload
+def protect(target: AbstractToolset[Any], /, **options: Unpack[Options]) -> AbstractToolset[Any]: ...
+@overload
+def protect(target: F, /, **options: Unpack[Options]) -> F: ...
+@overload
+def protect(**options: Unpack[Options]) -> Callable[[F], F]: ...
+def protect(target: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Records a tool function, or each tool of a toolset, with the guard, breaker and validators asked for."""
+    if target is None:
+        return functools.partial(protect, **options)
+    if isinstance(target, AbstractToolset):
+        return _ProtectedToolset(target, options)
+    if not callable(target):
+        raise TypeError("Protect the tool's function, as in Tool(protect(function, guard=True)), or its toolset.")
+    hints = typing.get_type_hints(target)
+    context = [name for name, hint in hints.items() if (typing.get_origin(hint) or hint) is RunContext]
+    return Protection(name_of(target), _REFUSAL, _PAUSES, **options).around(target, context)
+
+
+@dataclass
+class _ProtectedToolset(WrapperToolset[Any]):
+    options: Options
+    protections: dict[str, Protection] = field(default_factory=dict)  # shared by the copies made for each run
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if name not in self.protections:
+            self.protections[name] = Protection(name, _REFUSAL, _PAUSES, **self.options)
+
+        async def call(**arguments: Any) -> Any:
+            return await self.wrapped.call_tool(name, arguments, ctx, tool)
+
+        return await self.protections[name].around(call)(**tool_args)
+
+
+class Metered(WrapperModel):
+    """Records each model call in the current run, and refuses the next once the run's budget is spent."""
+
+    async def request(self, *args: Any, **kwargs: Any) -> ModelResponse:
+        with ModelCall(self.model_name, provider=self.system) as call:
+            return call.record(await super().request(*args, **kwargs))
+
+    @asynccontextmanager
+    async def request_stream(self, *args: Any, **kwargs: Any) -> AsyncIterator[StreamedResponse]:
+        # Not made current: the caller's code runs while the stream is open.
+        call = ModelCall(self.model_name, provider=self.system).start()
+        failure = None
+        try:
+            async with super().request_stream(*args, **kwargs) as stream:
+                try:
+                    yield stream
+                finally:
+                    call.record(stream.get())
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            call.end(failure)
