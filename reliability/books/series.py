@@ -14,6 +14,7 @@ from reliability.core.spans import derived_id
 
 MAX_VALUES_A_DAY = 2000
 _NO_METHOD = Method()
+_DETAIL_DIMENSIONS = {Kind.VALIDATION: Kind.TOOL.value, Kind.MODEL: Kind.MODEL.value}
 
 
 @lru_cache(maxsize=16384)
@@ -75,14 +76,11 @@ class Caps:
         method = series.method
         if method and self._capped(day, "method", repr(method)) == OTHER:
             method = Method(OTHER)
-        return series._replace(
-            labels=self.labels(series.labels, day),
-            name=self._capped(day, _name_dimension(series), series.name),
-            detail=self._capped(day, Kind.TOOL.value, series.detail)
-            if series.kind is Kind.VALIDATION
-            else series.detail,
-            method=method,
-        )
+        detail = series.detail
+        if dimension := _DETAIL_DIMENSIONS.get(series.kind):
+            detail = self._capped(day, dimension, detail)
+        name = self._capped(day, _name_dimension(series), series.name)
+        return series._replace(labels=self.labels(series.labels, day), name=name, detail=detail, method=method)
 
     def save(self) -> None:
         hotwrite.insert(DimensionValue, ("id", "project", "day", "dimension"), self._admitted)
@@ -115,7 +113,7 @@ def _dimensions(series: Series) -> tuple[tuple[str, str], ...]:
 def _all_dimensions(series: Series) -> Iterator[tuple[str, str]]:
     yield from zip(Labels._fields, series.labels, strict=True)
     yield _name_dimension(series), series.name
-    if series.kind is Kind.VALIDATION:
-        yield Kind.TOOL.value, series.detail
+    if dimension := _DETAIL_DIMENSIONS.get(series.kind):
+        yield dimension, series.detail
     if series.method:
         yield "method", repr(series.method)

@@ -20,7 +20,7 @@ class Kind(StrEnum):
     """What a fact is about. The comments give the meaning of its series' name and outcome."""
 
     RUN = "run"  # no name; a RunStatus
-    MODEL = "model"  # the model; "ok" or an error class
+    MODEL = "model"  # the model that was asked for; "ok" or an error class
     TOOL = "tool"  # the tool; "ok" or an error class
     SHARE = "share"  # the tool that a model call led to, or "(complete)": that tool's part of the call
     EVALUATION = "evaluation"  # the evaluation; a Verdict
@@ -74,7 +74,7 @@ class Series(NamedTuple):
     labels: Labels
     name: str = ""
     outcome: str = ""
-    # A failed run's error class, JUDGED_BAD on an ok run, or the tool whose output was validated.
+    # The model that answered, a failed run's error class, JUDGED_BAD on an ok run, or a validated tool.
     detail: str = ""
     method: Method | None = None
 

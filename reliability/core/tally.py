@@ -81,7 +81,9 @@ class _Sheet:
         usage = step.model.usage or _NO_USAGE
         cost, costed = step.cost or 0, int(step.cost is not None)
         unpriced = int(not costed and (step.without_price or step.without_usage))
-        series = _series(Kind.MODEL, labels, step.model.model, failure.error_class.value if failure else OK)
+        # A failed call has no response. Named by that, a model's failures and successes would fall apart.
+        outcome = failure.error_class.value if failure else OK
+        series = _series(Kind.MODEL, labels, step.model.requested or step.model.responded, outcome, step.model.model)
         self.facts.append(
             Fact(
                 series,

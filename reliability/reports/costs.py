@@ -91,7 +91,7 @@ def _dollars(total: Totals) -> float | None:
 
 def _plan(group_by: str) -> tuple[tuple[Kind, Kind], tuple[str, str]]:
     calls = Kind.SHARE if group_by == "tool" else Kind.MODEL
-    return (calls, Kind.TOOL), ("kind", "name" if group_by in ("model", "tool") else group_by)
+    return (calls, Kind.TOOL), ("kind", {"model": "detail", "tool": "name"}.get(group_by, group_by))
 
 
 def _keyed(groups: Mapping[Group, Totals], group_by: str) -> dict[str, Totals]:
