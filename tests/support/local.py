@@ -11,11 +11,13 @@ from reliability.projects.models import Project, Scope
 from tests.support.client import ProjectClient
 
 _numbers = itertools.count(1)
+# One for all tests, since each would load the middleware anew. Requests with a key leave no cookie in it.
+_client = Client()
 
 
 def _through_django(request):
     headers = dict(request.headers)
-    reply = Client().generic(
+    reply = _client.generic(
         request.method, request.url.raw_path.decode(), request.read(), headers.pop("content-type", ""), headers=headers
     )
     return httpx.Response(reply.status_code, headers=dict(reply.headers), content=reply.content)
@@ -24,7 +26,7 @@ def _through_django(request):
 class LocalProject(ProjectClient):
     def __init__(self, slug=None):
         self.project = Project.objects.create(slug=slug or f"project-{next(_numbers)}")
-        http = httpx.Client(transport=httpx.MockTransport(_through_django), base_url="http://localhost")
+        http = httpx.Client(transport=httpx.MockTransport(_through_django), trust_env=False, base_url="http://localhost")
         super().__init__(http, self.project.slug, create_key(self.project, Scope.ADMIN)[1])
 
     def settle(self, now=None):
