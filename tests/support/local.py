@@ -26,7 +26,9 @@ def _through_django(request):
 class LocalProject(ProjectClient):
     def __init__(self, slug=None):
         self.project = Project.objects.create(slug=slug or f"project-{next(_numbers)}")
-        http = httpx.Client(transport=httpx.MockTransport(_through_django), trust_env=False, base_url="http://localhost")
+        http = httpx.Client(
+            transport=httpx.MockTransport(_through_django), trust_env=False, base_url="http://localhost"
+        )
         super().__init__(http, self.project.slug, create_key(self.project, Scope.ADMIN)[1])
 
     def settle(self, now=None):
