@@ -130,6 +130,8 @@ if REDIS_URL:
 ARK_SCHEDULE: dict[str, float] = {
     "reliability.tasks.fold": 1,
     "reliability.tasks.broadcast": 1,
+    "reliability.claims.tasks.forget_expired": 60,
+    "reliability.shared_breakers.tasks.forget_unused": 3600,
 }
 
 REST_FRAMEWORK = {

@@ -2,10 +2,24 @@
 
 from reliability.books import models as books
 from reliability.breakers import models as breakers
+from reliability.claims import models as claims
 from reliability.inbox import models as inbox
 from reliability.prices import models as prices
 from reliability.projects import models as projects
 from reliability.rollups import models as rollups
 from reliability.runs import models as runs
+from reliability.schemas import models as schemas
+from reliability.shared_breakers import models as shared_breakers
 
-__all__ = ["books", "breakers", "inbox", "prices", "projects", "rollups", "runs"]
+__all__ = [
+    "books",
+    "breakers",
+    "claims",
+    "inbox",
+    "prices",
+    "projects",
+    "rollups",
+    "runs",
+    "schemas",
+    "shared_breakers",
+]

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from arkweb.api import breakers, costs, errors, figures, prices, runs, schema, status
+from arkweb.api import breakers, claims, costs, errors, figures, hub, prices, runs, schema, shared_breakers, status
 from reliability.core.facts import Kind
 
 version_1 = [
@@ -20,6 +20,19 @@ version_1 = [
     path("runs/<str:id>", runs.RunView.as_view(), name="api-run"),
     path("prices", prices.PricesView.as_view()),
     path("prices/<int:id>", prices.PriceView.as_view()),
+    path("claims", claims.ClaimsView.as_view()),
+    path("claims/complete", claims.CompleteView.as_view()),
+    path("claims/release", claims.ReleaseView.as_view()),
+    path("claims/abandon", claims.AbandonView.as_view()),
+    path("claims/renew", claims.RenewView.as_view()),
+    path("claims/settle", claims.SettleView.as_view()),
+    path("shared-breakers", shared_breakers.SharedBreakersView.as_view()),
+    path("shared-breakers/sync", shared_breakers.SyncView.as_view()),
+    path("shared-breakers/force", shared_breakers.ForceView.as_view()),
+    path("shared-breakers/release", shared_breakers.ReleaseView.as_view()),
+    path("schemas", hub.SchemasView.as_view()),
+    path("schemas/<str:name>", hub.SchemaView.as_view()),
+    path("schemas/<str:name>/versions", hub.SchemaVersionsView.as_view()),
 ]
 
 urlpatterns = [

@@ -120,6 +120,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Claim",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=512)),
+                ("fingerprint", models.CharField(max_length=512)),
+                ("token_digest", models.CharField(max_length=64)),
+                ("ttl", models.DurationField()),
+                ("claimed_at", models.DateTimeField()),
+                ("lease_until", models.DateTimeField()),
+                ("abandoned", models.BooleanField(default=False)),
+                ("outcome", models.CharField(blank=True, max_length=10)),
+                ("result", models.TextField(blank=True)),
+                ("duration_ms", models.FloatField(null=True)),
+                ("settled_by", models.CharField(blank=True, max_length=200)),
+                ("expires_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="claims",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="DimensionValue",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -341,6 +368,29 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SchemaVersion",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("version", models.PositiveIntegerField()),
+                ("definition", models.TextField()),
+                ("digest", models.CharField(max_length=64)),
+                ("description", models.CharField(blank=True, max_length=1000)),
+                ("tags", models.JSONField(default=list)),
+                ("published_by", models.CharField(max_length=200)),
+                ("published_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="schemas",
                         to="reliability.project",
                     ),
                 ),
@@ -582,6 +632,34 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SharedBreaker",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=200)),
+                ("revision", models.BigIntegerField(default=0)),
+                (
+                    "probe_at",
+                    models.DateTimeField(help_text="Set while it is tripped: when a replica may try again.", null=True),
+                ),
+                ("forced_at", models.DateTimeField(null=True)),
+                ("forced_by", models.CharField(blank=True, max_length=200)),
+                ("reason", models.CharField(blank=True, max_length=200)),
+                (
+                    "last_seen_at",
+                    models.DateTimeField(help_text="When a replica last asked, to the minute.", null=True),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="shared_breakers",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SignInLink",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -739,6 +817,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="claim",
+            index=models.Index(fields=["expires_at", "project"], name="claims_by_expiry"),
+        ),
+        migrations.AddConstraint(
+            model_name="claim",
+            constraint=models.UniqueConstraint(fields=("project", "key"), name="one_claim_per_key"),
+        ),
+        migrations.AddIndex(
             model_name="dimensionvalue",
             index=models.Index(fields=["project", "day", "dimension"], name="dimension_by_day"),
         ),
@@ -757,6 +843,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="parcel",
             index=models.Index(fields=["project", "trace", "state", "count", "received"], name="parcel_by_trace"),
+        ),
+        migrations.AddConstraint(
+            model_name="schemaversion",
+            constraint=models.UniqueConstraint(fields=("project", "name", "version"), name="one_schema_per_version"),
         ),
         migrations.AddIndex(
             model_name="seriesrow",
@@ -811,6 +901,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="breakerchange",
             index=models.Index(fields=["project", "kind", "ended"], name="change_by_time"),
+        ),
+        migrations.AddConstraint(
+            model_name="sharedbreaker",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="one_shared_breaker_per_name"),
         ),
         migrations.AddIndex(
             model_name="spendrow",

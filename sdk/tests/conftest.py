@@ -5,6 +5,7 @@ import pytest
 import arksdk
 from arksdk.telemetry.tracing import exporter
 from tests.collector import Collector
+from tests.server import Server
 
 for name in [name for name in os.environ if name.startswith(("ARK_", "OTEL_", "LANGSMITH_", "LANGCHAIN_"))]:
     del os.environ[name]
@@ -30,3 +31,17 @@ def collector():
         arksdk.configure(started.url, "test-key")
         yield started
         started.shutdown()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def ark(server):
+    """A new project on a real server, which this process reaches with an ingest key."""
+    project = server.project()
+    arksdk.configure(project.url, project.key, service="shop")
+    return project

@@ -17,7 +17,7 @@ class Receipt(BaseModel):
     amount: Decimal
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "server"])
 def store(request, tmp_path):
     if request.param == "server":
         return arksdk.ServerStore(request.getfixturevalue("ark").admin_key)

@@ -95,7 +95,9 @@ class Circuit:
             if shared["forced"]:
                 self._hold_open()
             elif mark != self.unshared_epoch:
-                return  # it changed here while the request was under way, and the next request will say so
+                # It changed here while the request was under way, and the next request will say so.
+                self.revision = shared["revision"] if mark else self.revision
+                return
             elif self.forced or shared["revision"] != self.revision:
                 self.forced = False
                 self._adopt(shared["state"], shared["retry_in_seconds"])

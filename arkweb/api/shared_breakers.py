@@ -1,0 +1,81 @@
+from typing import Any, TypedDict
+
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectAPIView, ProjectListView
+from arkweb.api.control import NumberField, ShortListField, body_of
+from arkweb.api.errors import ApiError
+from arkweb.api.schema import answers, lists
+from reliability.projects.models import Scope
+from reliability.shared_breakers import sharing
+from reliability.shared_breakers.models import SharedBreaker
+from reliability.shared_breakers.sharing import SharedBreakerRow
+
+
+class SyncAnswer(TypedDict):
+    results: list[SharedBreakerRow]
+
+
+class BreakerNameSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=200, trim_whitespace=False)
+
+
+class ForceSerializer(BreakerNameSerializer):
+    reason = serializers.CharField(max_length=200, default="", allow_blank=True)
+
+
+class BreakerReportSerializer(BreakerNameSerializer):
+    revision = serializers.IntegerField(
+        min_value=0, max_value=2**62, default=None, allow_null=True, help_text="The last that this replica followed."
+    )
+    state = serializers.ChoiceField(["open", "closed"], required=False, help_text="Only after a change.")
+    retry_in_seconds = NumberField(min_value=0, max_value=86_400, default=30)
+
+
+class SyncSerializer(serializers.Serializer[Any]):
+    breakers = ShortListField(child=BreakerReportSerializer(), max_length=200)
+
+
+class SharedBreakersView(ProjectListView):
+    read_scopes = (Scope.READ, Scope.INGEST)
+
+    @lists(SharedBreakerRow)
+    def get(self, request: Request) -> Response:
+        """The breakers that replicas share: forced first, then open."""
+        return self.page(sharing.shared_breakers(self.project.pk))
+
+
+class _ChangeView(ProjectAPIView):
+    def handle_exception(self, exc: Exception) -> Response:
+        if isinstance(exc, sharing.TooMany):
+            exc = ApiError(422, "too_many_breakers", str(exc))
+        elif isinstance(exc, SharedBreaker.DoesNotExist):
+            exc = NotFound("no shared breaker has this name")
+        return super().handle_exception(exc)
+
+
+class SyncView(_ChangeView):
+    write_scopes = (Scope.INGEST,)
+
+    @answers(SyncAnswer, request=SyncSerializer)
+    def post(self, request: Request) -> Response:
+        """Share a replica's changes, and learn the shared state of each of its breakers, in the order asked."""
+        reports = [sharing.Report(**report) for report in body_of(request, SyncSerializer)["breakers"]]
+        return Response({"results": sharing.sync(self.project.pk, reports)})
+
+
+class ForceView(_ChangeView):
+    @answers(SharedBreakerRow, request=ForceSerializer)
+    def post(self, request: Request) -> Response:
+        """Hold a breaker open in every replica until it is released."""
+        return Response(sharing.force_open(self.project.pk, actor=self.actor, **body_of(request, ForceSerializer)))
+
+
+class ReleaseView(_ChangeView):
+    @answers(SharedBreakerRow, request=BreakerNameSerializer)
+    def post(self, request: Request) -> Response:
+        """Close a breaker in every replica, whether it was forced or had tripped."""
+        return Response(sharing.release(self.project.pk, **body_of(request, BreakerNameSerializer)))

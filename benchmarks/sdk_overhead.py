@@ -1,0 +1,163 @@
+"""The SDK's guards beside ark-trust's, with export off and on, and an agent's speed while the server is away.
+
+uv run --project sdk python benchmarks/sdk_overhead.py [off] [on] [outage]
+"""
+
+import itertools
+import os
+import resource
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+ROUNDS = 15
+CALLS = 3_000
+EVENTS = {"arksdk": 20_000, "ark-trust": 200}
+OUTAGE_CALLS = 100_000
+
+Cases = dict[str, Callable[[int], object]]
+
+
+class Receipt(BaseModel):
+    id: str
+    amount: float
+    currency: str
+
+
+def charge(amount: int, currency: str) -> dict[str, object]:
+    return {"id": "ch_1", "amount": amount, "currency": currency}
+
+
+def ours() -> Cases:
+    import arksdk
+
+    guarded = arksdk.guard(charge, store=arksdk.MemoryStore())
+    breaker = arksdk.Breaker("payments")
+    protected, both = breaker(charge), breaker(arksdk.guard(charge, store=arksdk.MemoryStore()))
+    receipt = charge(5, "usd")
+    return {
+        "guard, first call": lambda n: guarded(n, currency="usd"),
+        "guard, duplicate": lambda n: guarded(0, currency="usd"),
+        "breaker, closed": lambda n: protected(n, currency="usd"),
+        "validator, valid": lambda n: arksdk.validate(Receipt, receipt),
+        "validator, null": lambda n: arksdk.validate(Receipt, None),
+        "pipeline": lambda n: arksdk.validate(Receipt, both(n, currency="usd")),
+    }
+
+
+def theirs() -> Cases:
+    import ark
+
+    guarded, inner = ark.IdempotencyGuard().wrap(charge), ark.IdempotencyGuard().wrap(charge)
+    breaker, validator = ark.CircuitBreaker("payments"), ark.OutputValidator()
+    receipt = charge(5, "usd")
+    return {
+        "guard, first call": lambda n: guarded(n, currency="usd"),
+        "guard, duplicate": lambda n: guarded(0, currency="usd"),
+        "breaker, closed": lambda n: breaker.call(charge, None, n, currency="usd"),
+        "validator, valid": lambda n: validator.validate(Receipt, receipt),
+        "validator, null": lambda n: validator.validate(Receipt, None),
+        "pipeline": lambda n: validator.validate(Receipt, breaker.call(inner, None, n, currency="usd")),
+    }
+
+
+def export_off() -> None:
+    """The best of many short, alternating rounds, so that a busy machine treats both alike."""
+    print(f"{'Export off, µs a call':<24}{'arksdk':>10}{'ark-trust':>11}{'ratio':>8}")
+    sides, numbers = (ours(), theirs()), itertools.count()
+    for name in sides[0]:
+        best = [float("inf")] * 2
+        for _, side in itertools.product(range(ROUNDS), (0, 1)):
+            case, started = sides[side][name], time.perf_counter()
+            for number in itertools.islice(numbers, CALLS):
+                case(number)
+            best[side] = min(best[side], (time.perf_counter() - started) / CALLS * 1e6)
+        print(f"{name:<24}{best[0]:>10.2f}{best[1]:>11.2f}{best[0] / best[1]:>8.2f}")
+
+
+def export_on() -> None:
+    """Each sends the pipeline's events to one real server, timed until its flush returns, and the server counts."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "sdk"))
+    from tests.server import Server
+
+    rates = {}
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        for library, events in EVENTS.items():
+            project = server.project()
+            theirs_url = f"{server.url.replace('//', f'//ark:{project.key}@')}/v1/events"
+            variables = project.variables if library == "arksdk" else {"ARK_OTEL_ENDPOINT": theirs_url}
+            rates[library] = events / float(_child("send", library, **variables).communicate()[0])
+            summary = project.get("summary")
+            counted = summary["first_calls"] + summary["validations_passed"]
+            print(f"Export on, {library}: {rates[library]:,.0f} events a second; {counted:,} of {events:,} counted")
+    print(f"Export on, ratio: {rates['arksdk'] / rates['ark-trust']:.0f}")
+
+
+def send(library: str) -> None:
+    import httpx  # noqa: F401  both load it on first use, which is not what is measured
+
+    if library == "arksdk":
+        from arksdk import flush
+
+        pipeline = ours()["pipeline"]
+    else:
+        from ark.otel_exporter import get_otel_exporter
+
+        pipeline, flush = theirs()["pipeline"], get_otel_exporter().flush
+    started = time.perf_counter()
+    for number in range(EVENTS[library] // 2):
+        pipeline(number)
+    flush()
+    print(time.perf_counter() - started)
+
+
+def outage() -> None:
+    for state in ("down", "hanging"):
+        with socket.socket() as silent:
+            silent.bind(("127.0.0.1", 0))
+            if state == "hanging":
+                silent.listen()
+            child = _child("agent", ARK_ENDPOINT=f"127.0.0.1:{silent.getsockname()[1]}", ARK_API_KEY="key")
+            assert child.stdout
+            figures, finished = child.stdout.readline().strip(), time.perf_counter()
+            child.wait()
+            print(f"Server {state}: {figures}, exit after {time.perf_counter() - finished:.1f} s")
+
+
+def agent() -> None:
+    import logging
+
+    import arksdk
+
+    logging.disable()
+    search = arksdk.Breaker("search", shared=True)(arksdk.tool("search")(int))
+    started = time.perf_counter()
+    for _ in range(OUTAGE_CALLS):
+        search()
+    each = (time.perf_counter() - started) / OUTAGE_CALLS * 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{each:.0f} µs a traced call, {peak:.0f} MB at most over {OUTAGE_CALLS:,} calls", flush=True)
+
+
+def _child(*args: str, **variables: str) -> "subprocess.Popen[str]":
+    command = [sys.executable, __file__, *args]
+    return subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["send", library]:
+            send(library)
+        case ["agent"]:
+            agent()
+        case parts:
+            for name in ("ARK_ENDPOINT", "ARK_API_KEY", "ARK_OTEL_ENDPOINT"):
+                os.environ.pop(name, None)
+            for part in parts or ("off", "on", "outage"):
+                {"off": export_off, "on": export_on, "outage": outage}[part]()
