@@ -38,7 +38,7 @@ def serve(
     gc.freeze()
     print(greeting, flush=True)
     config = uvicorn.Config(
-        application,  # type: ignore[arg-type]
+        application,
         interface="asgi3",
         log_config=None,
         access_log=False,

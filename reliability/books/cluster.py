@@ -91,7 +91,7 @@ def _bursts(calls: list[Span]) -> Iterator[list[Span]]:
 
 def _twins(project_id: int, calls: list[Span]) -> Iterable[bytes]:
     """Traces with a call that may be one of these: the same response, or a lookalike from another instrumentation."""
-    responses = set()
+    responses: set[int | None] = set()
     by_scope: dict[int | None, tuple[set[int | None], set[int | None]]] = {}
     for span in calls:
         ref, shape, scope = twin_keys(span)

@@ -19,7 +19,7 @@ from reliability.core.tree import Node
 from reliability.prices.lookup import PriceBook
 from reliability.runs.listing import RunSummary, summary_of, trace_key
 
-_ROLES = {Agent: "agent", ModelCall: "model", ToolCall: "tool", Event: "event"}
+_ROLES: dict[type, str] = {Agent: "agent", ModelCall: "model", ToolCall: "tool", Event: "event"}
 
 
 class Error(TypedDict):

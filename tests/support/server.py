@@ -84,6 +84,11 @@ class Server:
         assert not check or done.returncode == 0, done.stderr
         return done
 
+    def python(self, code, *arguments):
+        """Run Python code with the server's settings, and return what it prints."""
+        env = {**self.env, "DJANGO_SETTINGS_MODULE": "arkweb.settings"}
+        return subprocess.check_output([sys.executable, "-c", code, *arguments], env=env, text=True, timeout=300)
+
     def key(self, slug, scope="admin"):
         return self.run("key", "create", "--project", slug, "--scope", scope).stdout.strip()
 

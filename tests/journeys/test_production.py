@@ -1,0 +1,36 @@
+"""PostgreSQL and Redis, with the web process and the worker apart."""
+
+import json
+
+from websockets.sync.client import connect
+
+from tests.ingest.test_recordings import FOLDERS, assert_truth
+from tests.support.client import ProjectClient, recording
+from tests.support.otlp import ago, event
+from tests.support.server import Server
+
+MAKE_PROJECTS = """
+import sys, django
+django.setup()
+from reliability.projects.keys import create_key
+from reliability.projects.models import Project
+for slug in sys.argv[1:]:
+    print(create_key(Project.objects.create(slug=slug), "admin")[1])
+"""
+
+
+def test_recordings_give_their_true_totals_and_reach_the_socket(tmp_path, production_env):
+    with Server(tmp_path, env=production_env) as server:
+        keys = server.python(MAKE_PROJECTS, *FOLDERS).split()
+        for folder, key in zip(FOLDERS, keys, strict=True):
+            project = ProjectClient(server.http, folder, key)
+            project.replay(recording(folder)[::-1])
+            assert_truth(project, folder)
+
+        with connect(
+            f"ws://127.0.0.1:{server.port}/ws/v1/live", additional_headers={"Authorization": f"Bearer {key}"}
+        ) as live:
+            project.send(event("circuit.open", tool="pay", at=ago(1)))
+            messages = (json.loads(live.recv(30)) for _ in range(50))
+            opened = next(one["data"] for one in messages if one["data"].get("name") == "pay")
+        assert (opened["state"], opened["source"]) == ("open", "reported")
