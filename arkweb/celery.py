@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 from celery import Celery, signals
@@ -49,3 +50,16 @@ def send_wake(task: str) -> None:
 def _catch_up(**_: Any) -> None:
     scheduler.start(send_wake)
     scheduler.wake(scheduler.FOLD)
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: Any) -> None:
+    """Celery sets up no logging of its own once this signal has a receiver."""
+
+
+@signals.task_postrun.connect
+@signals.after_task_publish.connect
+def _show_life(**_: Any) -> None:
+    """Workers and beat have no port to probe, so a health check looks at the age of a file."""
+    if settings.ARK_ALIVE_FILE:
+        Path(settings.ARK_ALIVE_FILE).touch()

@@ -23,6 +23,14 @@ ARK_ALERT_INTERVAL = env.float("ARK_ALERT_INTERVAL", 15)
 ARK_ALLOW_PRIVATE_DESTINATIONS = env.bool("ARK_ALLOW_PRIVATE_DESTINATIONS", False)
 # Spans of one project that may wait for the fold before senders are told to slow down. Room for the largest trace.
 ARK_MAX_BACKLOG = env.int("ARK_MAX_BACKLOG", 250_000)
+ARK_HEARTBEAT_URL = env.str("ARK_HEARTBEAT_URL", "")
+ARK_ALIVE_FILE = env.str("ARK_ALIVE_FILE", "")
+ARK_OIDC_ISSUER = env.str("ARK_OIDC_ISSUER", "")
+ARK_OIDC_CLIENT_ID = env.str("ARK_OIDC_CLIENT_ID", "")
+ARK_OIDC_CLIENT_SECRET = env.str("ARK_OIDC_CLIENT_SECRET", "")
+ARK_OIDC_DOMAINS = env.str("ARK_OIDC_DOMAINS", "").lower().replace(",", " ").split()
+ARK_OIDC_PROJECTS = env.str("ARK_OIDC_PROJECTS", "").replace(",", " ").split()
+ARK_OIDC_TRUST_EMAIL = env.bool("ARK_OIDC_TRUST_EMAIL", False)
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 
@@ -38,6 +46,12 @@ CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"] if ARK_BASE_URL else
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "ark_session", "ark_csrf"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{ARK_SUB_PATH}/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+SECURE_HSTS_SECONDS = env.int("ARK_HSTS_SECONDS", 30 * 24 * 3600) if _base.scheme == "https" else 0
+SILENCED_SYSTEM_CHECKS = [
+    "security.W008",  # The proxy redirects browsers to HTTPS. ARK must not: exporters take a redirect for success.
+    "security.W005",  # HSTS for subdomains, and
+    "security.W021",  # preloading, bind other sites than ARK, so they are for the domain's owner to choose.
+]
 APPEND_SLASH = False
 
 INSTALLED_APPS = [
@@ -151,8 +165,8 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"chosen": {"()": "arkweb.logs.formatter", "name": env.str("ARK_LOG_FORMAT", "") or "plain"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
     "root": {"handlers": ["stderr"], "level": env.str("ARK_LOG_LEVEL", "WARNING").upper()},
     # A refused request is the sender's to see, and a destination's address may be its secret.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "httpx": {"level": "WARNING"}},

@@ -3,7 +3,9 @@
 import errno
 import gc
 import os
+import signal
 import socket
+import sys
 from datetime import timedelta
 from typing import Annotated
 
@@ -47,6 +49,8 @@ def serve(
         timeout_graceful_shutdown=10,
         ws_max_size=4096,
     )
+    # Uvicorn drains and then raises the signal again. Having been asked to stop is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])
 
 
