@@ -14,11 +14,12 @@ from django.conf import settings  # noqa: E402
 
 from arkweb import embedded  # noqa: E402
 from arkweb.consumers import LiveConsumer  # noqa: E402
+from arkweb.control_lane import ControlLane  # noqa: E402
 from ingest.gate import Gate, Message, Receive, Send  # noqa: E402
 from reliability import live, scheduler  # noqa: E402
 
 _DRAIN_SECONDS = 10
-_http = Gate(django_application)  # type: ignore[arg-type]
+_http = ControlLane(Gate(django_application))  # type: ignore[arg-type]
 _live: Any = CookieMiddleware(LiveConsumer.as_asgi())
 
 

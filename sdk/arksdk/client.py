@@ -48,7 +48,7 @@ def send(
             headers=headers,
             extensions={"timeout": httpx.Timeout(timeout).as_dict()},
         )
-        return _client().send(request)
+        return connection_pool().send(request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServerUnavailable(f"ARK is unreachable: {type(error).__name__}: {error}") from error
 
@@ -84,7 +84,7 @@ def refusal(response: "httpx.Response") -> ServerUnavailable | ServerRefused:
         return ServerRefused(status, "error", response.reason_phrase)
 
 
-def _client() -> "httpx.Client":
+def connection_pool() -> "httpx.Client":
     import httpx
 
     global _http

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -35,6 +36,7 @@ CHARGE = """
     sys.stdin.readline()
     with ThreadPoolExecutor(int(threads)) as pool:
         print(json.dumps(list(pool.map(task, range(int(threads))))), flush=True)
+    arksdk.flush(60)
     sys.exit(mode == "fail")
 """
 
@@ -105,7 +107,7 @@ def test_a_holder_killed_after_the_effect_is_never_run_again_until_it_is_settled
 
 @pytest.fixture
 def network(monkeypatch):
-    """Loses as many requests, or replies, on a route as it is told to."""
+    """Loses as many requests, or replies, on a route as it is told to, and counts those that get through."""
     send, losses = client.send, {}
 
     def lossy(method, path, *args, **kwargs):
@@ -117,6 +119,7 @@ def network(monkeypatch):
         if losses.get(f"{route} reply", 0) > 0:
             losses[f"{route} reply"] -= 1
             raise arksdk.ServerUnavailable("lost")
+        losses[route] = losses.get(route, 0) + 1
         return response
 
     monkeypatch.setattr(client, "send", lossy)
@@ -167,6 +170,20 @@ def test_a_result_reaches_its_caller_during_an_outage_and_the_store_after_it(ark
     charge, _ = counted(lease=600)
 
     assert (charge(), charge(), network["complete request"]) == (1, 1, 0)
+
+
+def test_a_waiting_duplicate_sits_out_an_outage_and_never_runs(ark, network):
+    finish = threading.Event()
+    export = arksdk.guard(lambda: finish.wait(60) and threading.get_ident(), name="export", on_unavailable="run")
+
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(export) for _ in range(2)]
+        wait_for(lambda: network.get("claims", 0) >= 4)
+        network["claims request"] = 5
+        wait_for(lambda: network["claims request"] == 0)
+        finish.set()
+
+    assert calls[0].result() == calls[1].result()
 
 
 def test_a_caller_cancelled_while_claiming_leaves_no_doubt(ark, monkeypatch):

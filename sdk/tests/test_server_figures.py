@@ -23,15 +23,15 @@ def test_a_run_arrives_with_its_steps_its_cost_and_its_labels(ark):
             call.usage(1395, 473, cached_input_tokens=1000)
         with arksdk.tool("search", cost_usd=0.005):
             pass
-        with contextlib.suppress(OSError), arksdk.tool("lookup"):
-            raise OSError
+        with contextlib.suppress(TimeoutError), arksdk.tool("lookup"):
+            raise TimeoutError
         with arksdk.model("own-model") as call:
             call.usage(10, 10, cost_usd=0.01)
 
     (row,) = ark.rows("runs", version="3")
     assert (row["status"], row["user"], row["session"], row["feature"]) == ("ok", "u1", "s1", "refund")
     assert (row["trace_id"], row["cost_usd"]) == (run.trace_id, pytest.approx(run.spent_usd, abs=1e-9))
-    assert {tool["name"]: tool["errors"] for tool in ark.rows("tools")} == {"lookup": {"OSError": 1}, "search": {}}
+    assert {tool["name"]: tool["errors"] for tool in ark.rows("tools")} == {"lookup": {"timeout": 1}, "search": {}}
 
 
 def test_a_run_that_is_cancelled_or_paused_has_not_failed(ark):

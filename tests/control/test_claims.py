@@ -6,6 +6,7 @@ import pytest
 
 from reliability.claims.models import Claim
 from reliability.claims.tasks import forget_expired
+from tests.support.client import ProjectClient
 from tests.support.local import LocalProject
 from tests.support.server import Server
 
@@ -186,3 +187,15 @@ def test_on_postgresql_exactly_one_of_many_callers_gets_each_key(tmp_path, produ
 
         assert Counter(map(outcome, replies)) == {(201, "claimed"): 10, (409, "in_progress"): 150}
         assert Counter(reply.json()["version"] for reply in published) == dict.fromkeys(range(1, 9), 2)
+
+
+def test_a_served_claim_is_checked_and_answered_alike_whatever_its_size(server):
+    project = server.project()
+    stranger = ProjectClient(server.http, project.slug, "wrong")
+
+    assert (claim(stranger).status_code, claim(project, key="").status_code) == (401, 400)
+    assert server.http.post("/api/v1/claims", json={}).status_code == 401
+    for key, result in (("small", "x"), ("large", "x" * 500_000)):
+        claim(project, key=key, token="t")
+        tell(project, "complete", key=key, token="t", result=result)
+        assert claim(project, key=key).json()["result"] == result

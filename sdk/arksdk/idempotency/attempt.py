@@ -72,6 +72,8 @@ class Attempt:
         except ServerRefused as error:
             raise GuardUnavailable(self.key, f"{self._name} was not called. {error}") from error
         except StoreUnavailable as error:
+            if self._waits and monotonic() - self._since < guard.wait:
+                return Answer("in_progress")  # as it last was: the wait goes on through an outage
             # Having waited, we know that another caller holds the key.
             if guard.on_unavailable == "refuse" or self._waits:
                 self.withdraw()

@@ -14,7 +14,7 @@ _LATE_DELIVERY_SECONDS = 3600
 
 briefly = Retrying(
     retry=_UNAVAILABLE,
-    stop=stop_after_attempt(4) | stop_after_delay(8),
+    stop=stop_after_attempt(4) | stop_after_delay(12),
     wait=wait_random_exponential(0.1, max=1),
     reraise=True,
 )

@@ -12,6 +12,7 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from opentelemetry import context
@@ -81,6 +82,9 @@ class Exporter(SpanProcessor):
         return self._drain(timeout_millis / 1000, patience=timeout_millis / 1000) and dropped == self.dropped
 
     def shutdown(self) -> None:
+        if self.waiting:
+            with suppress(Exception):
+                client.connection_pool()  # a short job has yet to load it, and that is no delay of the server's
         # Several exit hooks lead here, and a silent server is waited for only once.
         if not self.gave_up and not self._drain(EXIT_LIMIT, EXIT_PATIENCE):
             self._gave_up_at = self._finished

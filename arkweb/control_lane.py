@@ -1,0 +1,83 @@
+"""A short way to the API views that agents call all the time: claims, and the polling of shared breakers.
+
+Django's full stack gives each request a new thread and, on SQLite, a new connection, which costs several times what
+these views do. A request with a key needs none of its middleware, so here the same views run on a few lasting threads.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+
+from django.core.handlers.asgi import ASGIRequest
+from django.core.handlers.exception import convert_exception_to_response
+from django.db import connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import resolve
+
+from ingest.gate import Application, Message, Receive, Send
+
+_MAX_BODY = 64 * 1024
+_MAX_WAITING = 1000
+_THREADS = 4
+
+
+class _Lane:
+    def __init__(self, name: str) -> None:
+        self._threads = ThreadPoolExecutor(_THREADS, f"ark-{name}")
+        self._waiting = 0
+
+    async def respond(self, scope: Message, body: bytes) -> HttpResponse:
+        if self._waiting >= _MAX_WAITING:
+            error = {"code": "unavailable", "message": "too many requests are waiting; try again"}
+            return JsonResponse({"error": error}, status=503, headers={"Retry-After": "1"})
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, _serve, scope, body)
+        finally:
+            self._waiting -= 1
+
+
+class ControlLane:
+    def __init__(self, rest: Application) -> None:
+        self._rest = rest
+        # Apart, so that claims that wait for the write lock do not hold up an operator's override.
+        claims, breakers = _Lane("claims"), _Lane("breakers")
+        actions = ("", "/complete", "/release", "/abandon", "/renew")
+        self._lanes = {f"/api/v1/claims{action}": claims for action in actions}
+        self._lanes["/api/v1/shared-breakers/sync"] = breakers
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        lane = self._lanes.get(scope["path"].removeprefix(scope.get("root_path", "")))
+        if lane is None or not _is_small_post_with_key(scope):
+            await self._rest(scope, receive, send)
+            return
+        body, more = b"", True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body, more = body + message.get("body", b""), message.get("more_body", False)
+        response = await lane.respond(scope, body)
+        response["Content-Length"], response["X-Content-Type-Options"] = len(response.content), "nosniff"
+        headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        await send({"type": "http.response.body", "body": response.content})
+
+
+def _is_small_post_with_key(scope: Message) -> bool:
+    headers = dict(scope["headers"])
+    length = headers.get(b"content-length", b"")
+    is_small = length.isdigit() and int(length) <= _MAX_BODY and b"transfer-encoding" not in headers
+    return is_small and scope["method"] == "POST" and b"authorization" in headers and not scope["query_string"]
+
+
+def _call_view(request: HttpRequest) -> HttpResponse:
+    return resolve(request.path_info).func(request).render()
+
+
+def _serve(scope: Message, body: bytes) -> HttpResponse:
+    try:
+        return convert_exception_to_response(_call_view)(ASGIRequest(scope, BytesIO(body)))
+    finally:
+        if connection.vendor != "sqlite" or connection.errors_occurred:
+            connection.close()  # on PostgreSQL, back to the pool
