@@ -1,6 +1,6 @@
 """Error budgets in exact arithmetic. What cannot be known is None, never zero."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -51,7 +51,7 @@ class Tally(NamedTuple):
         return Ratio(self.bad + self.unknown * (policy == UnknownPolicy.TREAT_AS_BAD), self.events)
 
 
-def add_up(tallies: Iterable[Tally]) -> Tally:
+def add_up(tallies: Iterable[Sequence[int]]) -> Tally:
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
 

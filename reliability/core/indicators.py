@@ -113,9 +113,10 @@ class Measure:
             if fact.score is None or self.min_score is None:
                 return Column.UNKNOWN
             return Column.GOOD if fact.score >= self.min_score else Column.BAD
-        if (fact.cost if test is Test.COST else fact.duration) > (self.threshold or 0):
+        amount = fact.cost if test is Test.COST else fact.duration
+        if amount is not None and amount > (self.threshold or 0):
             return Column.BAD
-        return Column.UNKNOWN if test is Test.COST and fact.unpriced else Column.GOOD
+        return Column.UNKNOWN if amount is None or (test is Test.COST and fact.unpriced) else Column.GOOD
 
     def _place(self, outcome: str) -> Column | Test:
         if self.indicator.endswith("_latency"):
@@ -132,6 +133,6 @@ class Measure:
         for name in filters:
             if name in self.where:
                 value = _READERS[name](series) if name in _READERS else getattr(series.labels, name)
-                if (NONE if value == "" else value) != self.where[name]:
+                if (NONE if value in ("", None) else value) != self.where[name]:
                     return False
         return True

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import UTC, datetime, time
 from difflib import get_close_matches
 from fractions import Fraction
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 from reliability.core.periods import DAY, HOUR, WEEK, period_name
 
@@ -119,6 +122,38 @@ def web_address(value: Any) -> str:
     if not valid or re.search(r"\s", typed):
         raise ValueError("must be an http:// or https:// address without spaces")
     return typed
+
+
+def time_zone(value: Any) -> str:
+    typed = text(value)
+    if typed.casefold() not in _zones():
+        raise ValueError(f"{typed!r} is not a time zone; name one such as Europe/Berlin or UTC")
+    return _zones()[typed.casefold()]
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.casefold(): zone for zone in available_timezones() - {"localtime"}}
+
+
+def time_of_day(value: Any) -> time:
+    typed = text(value)
+    found = re.fullmatch(r"([01]?\d|2[0-3]|24(?=[:.]00))[:.]([0-5]\d)(:00)?", typed)
+    if not found:
+        raise ValueError(f"{typed!r} is not a time of day on the 24-hour clock, such as 20:00")
+    return time(int(found[1]) % 24, int(found[2]))
+
+
+def instant(value: Any) -> datetime:
+    """RFC 3339. A time without an offset is in UTC."""
+    typed = value.isoformat() if isinstance(value, datetime) else text(value)
+    try:
+        moment = datetime.fromisoformat(typed.upper())
+    except ValueError:
+        raise ValueError(f"{typed!r} is not a time such as 2030-01-31T20:00:00Z") from None
+    if not 1970 < moment.year < 2262:
+        raise ValueError(f"{typed!r} must be between the years 1971 and 2261")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def one_of(choices: Iterable[T]) -> Reader[T]:

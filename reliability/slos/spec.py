@@ -8,7 +8,7 @@ from typing import Any
 
 from reliability.core import reading
 from reliability.core.budget import UnknownPolicy
-from reliability.core.facts import Kind
+from reliability.core.facts import NONE, Kind
 from reliability.core.indicators import LABEL_FILTERS, OWN_FILTERS, Indicator, Measure
 from reliability.core.periods import DAY, HOUR, period_name
 from reliability.core.reading import Invalid, read_fields
@@ -103,7 +103,11 @@ def _misfits(indicator: Indicator, values: dict[str, Any]) -> dict[str, str]:
 
 def _where(given: Any) -> dict[str, str | bool]:
     names = [*LABEL_FILTERS, *(name for filters in OWN_FILTERS.values() for name in filters)]
-    return read_fields(given, {name: reading.flag if name == "deterministic" else _label for name in names})
+    return read_fields(given, {name: _determinism if name == "deterministic" else _label for name in names})
+
+
+def _determinism(value: Any) -> str | bool:
+    return NONE if value == NONE else reading.flag(value)
 
 
 def _label(value: Any) -> str:
@@ -149,6 +153,6 @@ READERS: dict[str, reading.Reader[Any]] = {
     "runbook_url": reading.web_address,
     "labels": _labels,
     "destinations": lambda value: tuple(reading.list_of(reading.title)(value)),
-    "no_data_after": reading.period(5, 30 * DAY),
+    "no_data_after": reading.period(5, 7 * DAY),
     "alerts": _alerts,
 }

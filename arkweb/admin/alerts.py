@@ -1,0 +1,90 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from arkweb.admin.kept import KeptAdmin, ReadOnlyAdmin
+from reliability.alerts import routes, silences, spend
+from reliability.alerts.models import KINDS, Alert, Delivery, Destination, Silence, SpendBudget
+
+
+@admin.register(Alert)
+class AlertAdmin(ReadOnlyAdmin):
+    list_display = ("started_at", "project", "kind", "subject", "severity", "state")
+    list_filter = ("project", "kind", "severity")
+    fields = (*list_display, "resolved_at", "summary", "held_by", "details")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ("created_at", "destination", "type", "state", "attempts", "error")
+    list_filter = ("destination__project", "state")
+    fields = (*list_display, "message_id", "due_at", "delivered_at", "log", "payload")
+
+
+@admin.register(Destination)
+class DestinationAdmin(KeptAdmin):
+    list_display = ("name", "project", "kind", "address", "enabled")
+    actions = ("send_test",)
+    credentials = ("url", "routing_key")
+    hints = {
+        "name": "",
+        "kind": f"One of {', '.join(routes.KINDS)}.",
+        "url": "Never shown again. Leave it empty to keep the present one.",
+        "routing_key": "For PagerDuty. Never shown again.",
+        "to": "For email: addresses, with commas between.",
+        "severities": "page or ticket. By default both.",
+        "slos": "Names, with commas between. By default it gets every alert.",
+        "enabled": "Yes or no. By default yes.",
+    }
+
+    def store(self, thing: Destination, given: dict[str, Any], author: str) -> Destination:
+        return routes.save_destination(thing, given)
+
+    def response_add(self, request: HttpRequest, obj: Destination, post_url_continue: Any = None) -> Any:
+        if obj.secret:
+            messages.warning(request, f"Copy the signing secret now; it is not shown again: {obj.secret}")
+        return super().response_add(request, obj, post_url_continue)
+
+    @admin.action(description="Send a test notice", permissions=["change"])
+    def send_test(self, request: HttpRequest, destinations: QuerySet[Destination]) -> None:
+        for destination in destinations:
+            error = routes.send_test(destination).error
+            (messages.error if error else messages.success)(request, f"{destination}: {error or 'delivered'}")
+
+
+@admin.register(Silence)
+class SilenceAdmin(KeptAdmin):
+    list_display = ("__str__", "project", "starts_at", "ends_at", "state", "author")
+    hints = {
+        "kind": f"One of {', '.join(KINDS)}. By default all.",
+        "subject": "An SLO's, breaker's or budget's name. By default all.",
+        "starts_at": "In UTC. By default now.",
+        "ends_at": "In UTC.",
+        "duration": "In place of an end, such as 2h.",
+        "comment": "",
+    }
+
+    def store(self, thing: Silence, given: dict[str, Any], author: str) -> Silence:
+        return silences.save_silence(thing, given, author)
+
+
+@admin.register(SpendBudget)
+class SpendBudgetAdmin(KeptAdmin):
+    list_display = ("name", "project", "scope", "key", "period", "limit_usd")
+    hints = {
+        "name": "",
+        "scope": f"One of {', '.join(spend.SCOPES)}. By default project.",
+        "key": "Which agent, feature or user. By default each has this limit.",
+        "period": "day or month.",
+        "limit_usd": "",
+        "time_zone": "Where days begin, such as Europe/Berlin. By default UTC.",
+        "severity": "page or ticket. By default ticket.",
+    }
+
+    def store(self, thing: SpendBudget, given: dict[str, Any], author: str) -> SpendBudget:
+        return spend.save_budget(thing, given)

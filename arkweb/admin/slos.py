@@ -1,0 +1,78 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from arkweb.admin.kept import KeptAdmin, ReadOnlyAdmin
+from reliability.core.indicators import Indicator
+from reliability.slos import define, maintenance
+from reliability.slos.models import MaintenanceWindow, Slo, SloChange
+from reliability.slos.spec import percent, read_spec
+
+
+@admin.register(Slo)
+class SloAdmin(KeptAdmin):
+    list_display = ("name", "project", "objective", "updated_at")
+    mappings = ("where", "labels", "alerts")
+    hints = {
+        "name": "Letters, digits, dots, hyphens and underscores.",
+        "indicator": f"One of {', '.join(Indicator)}.",
+        "target": "Such as 99.5%.",
+        "window": "From 1h to 90d. By default 30d.",
+        "evaluation": "The evaluation's name, for that indicator.",
+        "min_score": "Judges evaluations that have a score and no pass or fail label.",
+        "threshold_ms": "For a latency indicator.",
+        "threshold_usd": "For run_cost.",
+        "where": "Such as {agent: support, environment: production}.",
+        "unknown": "exclude, treat_as_good or treat_as_bad.",
+        "description": "Goes into every notice.",
+        "runbook_url": "Goes into every notice.",
+        "labels": "Such as {team: payments}.",
+        "destinations": "Names, with commas between. By default all.",
+        "no_data_after": "Page after this long without an event, such as 15m.",
+        "alerts": "Such as {budget_exhausted: off, burn_rate: ticket}.",
+    }
+
+    def objective(self, slo: Slo) -> str:
+        return f"{percent(slo.spec.target)} {slo.definition['indicator']} over {slo.definition['window']}"
+
+    def shown(self, thing: Slo) -> dict[str, Any]:
+        return thing.definition
+
+    def store(self, thing: Slo, given: dict[str, Any], author: str) -> Slo:
+        if thing.pk is None:
+            return define.create_slo(thing.project, read_spec(given), author)
+        define.update_slo(thing, read_spec(given), author)
+        return thing
+
+    def remove(self, thing: Slo, author: str) -> None:
+        define.delete_slo(thing, author)
+
+
+@admin.register(SloChange)
+class SloChangeAdmin(ReadOnlyAdmin):
+    list_display = ("at", "project", "slo", "action", "author")
+    list_filter = ("project",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(MaintenanceWindow)
+class MaintenanceWindowAdmin(KeptAdmin):
+    list_display = ("name", "project", "days", "start", "end", "time_zone", "exclude_from_budget")
+    hints = {
+        "name": "",
+        "days": "On which it starts, such as sat, sun. By default every day.",
+        "start": "Such as 22:00.",
+        "end": "Such as 04:00.",
+        "time_zone": "Such as Europe/Berlin. By default UTC.",
+        "slos": "Names, with commas between. By default it covers every alert.",
+        "exclude_from_budget": "Yes keeps its events out of the error budget.",
+    }
+
+    def store(self, thing: MaintenanceWindow, given: dict[str, Any], author: str) -> MaintenanceWindow:
+        return maintenance.save_window(thing, given)
+
+    def remove(self, thing: MaintenanceWindow, author: str) -> None:
+        maintenance.delete_window(thing)

@@ -1,0 +1,200 @@
+import time
+from datetime import datetime
+from typing import Any, Literal, Required, TypedDict
+from uuid import UUID
+
+from django.db.models import Q
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectAPIView, ProjectListView
+from arkweb.api.errors import ApiError
+from arkweb.api.kept import Kept, KeptList, KeptOne, describes_list, describes_one
+from arkweb.api.parameters import RangeParameters
+from arkweb.api.schema import answers, lists
+from arkweb.api.slo_rows import Cause, Period, Severity
+from reliability.alerts import silences, spend
+from reliability.alerts.models import KINDS, Silence, SpendBudget
+from reliability.alerts.outbox import alert_row
+from reliability.projects.address import base_url
+from reliability.slos import maintenance
+from reliability.slos.models import MaintenanceWindow
+from reliability.slos.report import moment
+
+
+class Example(TypedDict):
+    id: str
+    url: str
+
+
+class AlertRow(TypedDict):
+    id: UUID
+    kind: str
+    subject: str
+    severity: Severity
+    state: Literal["firing", "resolved"]
+    started_at: datetime
+    resolved_at: datetime | None
+    project: str
+    slo: str | None
+    held_by: str | None
+    summary: str
+    url: str
+    causes: list[Cause]
+    examples: list[Example]
+    rule: dict[str, Any] | None
+    cohort: str | None
+    description: str
+    runbook_url: str | None
+    labels: dict[str, str]
+
+
+class AlertParameters(RangeParameters):
+    state = serializers.ChoiceField(["firing", "resolved"], required=False)
+    kind = serializers.ChoiceField(KINDS, required=False)
+    severity = serializers.ChoiceField(["page", "ticket"], required=False)
+    subject = serializers.CharField(required=False)
+
+
+class AlertsView(ProjectListView):
+    @lists(AlertRow, AlertParameters, operation_id="alerts_list")
+    def get(self, request: Request) -> Response:
+        """Alerts that were firing at any time in the range, newest first."""
+        given = self.parameters(AlertParameters).validated_data
+        alerts = self.project.alerts.filter(
+            Q(resolved_at=None) | Q(resolved_at__gte=moment(self.query.start)),
+            started_at__lt=moment(self.query.end),
+            **{name: given[name] for name in ("kind", "severity", "subject") if name in given},
+        )
+        if "state" in given:
+            alerts = alerts.filter(resolved_at__isnull=given["state"] == "firing")
+        base = base_url()
+        return self.window_page([alert_row(alert, base) for alert in alerts[self.window]])
+
+
+class AlertView(ProjectAPIView):
+    @answers(AlertRow)
+    def get(self, request: Request, id: UUID) -> Response:
+        if (alert := self.project.alerts.filter(pk=id).first()) is None:
+            raise ApiError(404, "not_found", f"this project has no alert {id}")
+        return Response(alert_row(alert))
+
+
+class SilenceFields(TypedDict, total=False):
+    kind: str
+    subject: str
+    starts_at: datetime
+    ends_at: datetime
+    duration: str
+    comment: str
+
+
+class SilenceRow(TypedDict):
+    id: int
+    kind: str
+    subject: str
+    starts_at: datetime
+    ends_at: datetime
+    comment: str
+    author: str
+    state: Literal["pending", "active", "ended"]
+
+
+class Silences(Kept[Silence]):
+    model = Silence
+
+    def save(self, thing: Silence, given: Any) -> Silence:
+        return silences.save_silence(thing, given, self.actor)
+
+    def row(self, thing: Silence) -> dict[str, Any]:
+        return {name: getattr(thing, name) for name in SilenceRow.__annotations__}
+
+    def remove(self, thing: Silence) -> None:
+        silences.end_silence(thing)
+
+
+@describes_list(SilenceRow, SilenceFields, "silences")
+class SilencesView(Silences, KeptList[Silence]):
+    """Silences hold notices back. A blank kind or subject matches all."""
+
+
+@describes_one(SilenceRow, SilenceFields)
+class SilenceView(Silences, KeptOne[Silence]):
+    """Deleting a silence ends it, and keeps it on record."""
+
+
+class WindowFields(TypedDict, total=False):
+    name: Required[str]
+    start: Required[str]
+    end: Required[str]
+    days: list[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]]
+    time_zone: str
+    slos: list[str]
+    exclude_from_budget: bool
+
+
+class WindowRow(WindowFields):
+    id: int
+
+
+class Windows(Kept[MaintenanceWindow]):
+    model = MaintenanceWindow
+
+    def save(self, thing: MaintenanceWindow, given: Any) -> MaintenanceWindow:
+        return maintenance.save_window(thing, given)
+
+    def row(self, thing: MaintenanceWindow) -> dict[str, Any]:
+        times = {"start": f"{thing.start:%H:%M}", "end": f"{thing.end:%H:%M}"}
+        return {name: getattr(thing, name) for name in ("id", *maintenance.READERS)} | times
+
+    def remove(self, thing: MaintenanceWindow) -> None:
+        maintenance.delete_window(thing)
+
+
+@describes_list(WindowRow, WindowFields, "maintenance_windows")
+class WindowsView(Windows, KeptList[MaintenanceWindow]):
+    """Weekly windows in which no alert starts."""
+
+
+@describes_one(WindowRow, WindowFields)
+class WindowView(Windows, KeptOne[MaintenanceWindow]):
+    """One maintenance window."""
+
+
+class BudgetFields(TypedDict, total=False):
+    name: Required[str]
+    period: Required[Literal["day", "month"]]
+    limit_usd: Required[float]
+    scope: Literal["project", "agent", "feature", "user"]
+    key: str | None
+    time_zone: str
+    severity: Severity
+
+
+class BudgetRow(BudgetFields, Period):
+    id: int
+    spent_usd: float | None
+    unpriced_calls: int
+    top: str | None
+    over: bool
+
+
+class Budgets(Kept[SpendBudget]):
+    model = SpendBudget
+
+    def save(self, thing: SpendBudget, given: Any) -> SpendBudget:
+        return spend.save_budget(thing, given)
+
+    def row(self, thing: SpendBudget) -> dict[str, Any]:
+        return spend.budget_row(thing, time.time_ns())
+
+
+@describes_list(BudgetRow, BudgetFields, "spend_budgets")
+class BudgetsView(Budgets, KeptList[SpendBudget]):
+    """Limits on a day's or a month's spend, with what has been spent."""
+
+
+@describes_one(BudgetRow, BudgetFields)
+class BudgetView(Budgets, KeptOne[SpendBudget]):
+    """One spend budget."""

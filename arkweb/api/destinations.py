@@ -1,0 +1,99 @@
+from datetime import datetime
+from typing import Any, Literal, NotRequired, Required, TypedDict
+from uuid import UUID
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectListView
+from arkweb.api.kept import Kept, KeptList, KeptOne, describes_list, describes_one
+from arkweb.api.schema import answers, lists
+from arkweb.api.slo_rows import Severity
+from reliability.alerts import routes
+from reliability.alerts.models import Delivery, Destination
+from reliability.projects.models import Role
+
+Kind = Literal["webhook", "slack", "pagerduty", "alertmanager", "email"]
+
+
+class DestinationFields(TypedDict, total=False):
+    name: Required[str]
+    kind: Required[Kind]
+    url: str
+    routing_key: str
+    to: list[str]
+    severities: list[Severity]
+    slos: list[str]
+    enabled: bool
+
+
+class DestinationRow(TypedDict):
+    id: int
+    name: str
+    kind: Kind
+    address: str
+    to: list[str]
+    severities: list[Severity]
+    slos: list[str]
+    enabled: bool
+    secret: NotRequired[str]
+
+
+class AttemptRow(TypedDict):
+    at: datetime
+    status: int | None
+    error: str | None
+
+
+class DeliveryRow(TypedDict):
+    message_id: str
+    alert_id: UUID | None
+    type: Literal["alert.firing", "alert.resolved"]
+    state: Literal["pending", "delivered", "failed"]
+    created_at: datetime
+    due_at: datetime | None
+    delivered_at: datetime | None
+    attempts: int
+    error: str | None
+    log: list[AttemptRow]
+
+
+def _delivery_row(delivery: Delivery) -> dict[str, Any]:
+    return {name: getattr(delivery, name) for name in DeliveryRow.__annotations__}
+
+
+class Destinations(Kept[Destination]):
+    model = Destination
+    write_role = Role.ADMIN
+
+    def save(self, thing: Destination, given: Any) -> Destination:
+        return routes.save_destination(thing, given)
+
+    def row(self, thing: Destination) -> dict[str, Any]:
+        # A POST that gets this far has just made the destination: the one time that its secret is shown.
+        shows_secret = self.request.method == "POST" and thing.secret
+        return {name: getattr(thing, name) for name in DestinationRow.__annotations__ if name != "secret" or shows_secret}
+
+
+@describes_list(DestinationRow, DestinationFields, "destinations")
+class DestinationsView(Destinations, KeptList[Destination]):
+    """Where notices go. A webhook's `secret` is in the reply that creates it, and never again."""
+
+
+@describes_one(DestinationRow, DestinationFields)
+class DestinationView(Destinations, KeptOne[Destination]):
+    """Credentials that a PUT leaves out stay as they are."""
+
+
+class DestinationTestView(Destinations):
+    @answers(DeliveryRow, request=None)
+    def post(self, request: Request, id: int) -> Response:
+        """Send a sample, once. `state` and `error` say how it went."""
+        return Response(_delivery_row(routes.send_test(self.find(id))))
+
+
+class DeliveriesView(Destinations, ProjectListView):
+    @lists(DeliveryRow)
+    def get(self, request: Request, id: int) -> Response:
+        """The delivery log, newest first."""
+        return self.window_page([_delivery_row(delivery) for delivery in self.find(id).deliveries.all()[self.window]])

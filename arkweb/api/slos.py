@@ -1,0 +1,145 @@
+import time
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api import slo_rows as rows
+from arkweb.api.base import ProjectListView
+from arkweb.api.errors import ApiError
+from arkweb.api.kept import SettingsView, body
+from arkweb.api.parameters import MomentField, RangeParameters, SeriesParameters
+from arkweb.api.schema import answers, lists
+from reliability.core.buckets import series_edges
+from reliability.core.clock import to_nanos
+from reliability.core.periods import period_name
+from reliability.projects.models import Scope
+from reliability.slos import define, report
+from reliability.slos.backtest import backtest
+from reliability.slos.causes import bad_runs, find_causes
+from reliability.slos.models import Slo, SloChange
+from reliability.slos.spec import read_spec
+from reliability.slos.standing import standings
+from reliability.slos.trend import trend
+
+
+class AtParameters(serializers.Serializer[Any]):
+    at = MomentField(required=False, help_text="The end of the window. By default now.")
+
+
+class ChangeParameters(serializers.Serializer[Any]):
+    slo = serializers.CharField(required=False)
+
+
+class SloView(SettingsView):
+    def find(self, name: str) -> Slo:
+        if (slo := define.find_slo(self.project, name)) is None:
+            raise ApiError(404, "not_found", f"this project has no SLO named {name[:100]}")
+        return slo
+
+    @property
+    def at(self) -> int:
+        given = self.parameters(AtParameters).validated_data
+        return to_nanos(given["at"]) if "at" in given else time.time_ns()
+
+    def row(self, slo: Slo) -> dict[str, Any]:
+        [standing] = standings([slo], self.at)
+        return report.row(standing) | {"warnings": define.warnings_for(self.project, slo.spec)}
+
+
+class SlosView(SloView, ProjectListView):
+    @lists(rows.SloRow, AtParameters, operation_id="slos_list")
+    def get(self, request: Request) -> Response:
+        return self.window_page([report.row(one) for one in standings(list(self.project.slos.all()[self.window]), self.at)])
+
+    @answers(rows.SloRow, status=201, request=body(rows.Definition))
+    def post(self, request: Request) -> Response:
+        """Create an SLO, and count it from the stored data."""
+        self.parameters(AtParameters)
+        return Response(self.row(define.create_slo(self.project, read_spec(request.data), self.actor)), 201)
+
+
+class OneSloView(SloView):
+    @answers(rows.SloRow, AtParameters)
+    def get(self, request: Request, name: str) -> Response:
+        return Response(self.row(self.find(name)))
+
+    @answers(rows.SloRow, request=body(rows.Definition))
+    def put(self, request: Request, name: str) -> Response:
+        """Replace the definition. The name may be left out."""
+        self.parameters(AtParameters)
+        slo, given = self.find(name), request.data
+        if isinstance(given, dict) and "name" not in map(str.casefold, given):
+            given = {"name": slo.name, **given}
+        define.update_slo(slo, read_spec(given), self.actor)
+        return Response(self.row(slo))
+
+    @answers(None, status=204)
+    def delete(self, request: Request, name: str) -> Response:
+        define.delete_slo(self.find(name), self.actor)
+        return Response(status=204)
+
+
+class ReportView(SloView):
+    read_scopes = (Scope.READ, Scope.INGEST)
+
+    @answers(rows.Report, AtParameters)
+    def get(self, request: Request, name: str) -> Response:
+        return Response(report.report(self.find(name), self.at))
+
+
+class HeadlineView(SloView):
+    read_scopes = (Scope.READ, Scope.INGEST)
+
+    @answers(rows.Headline, AtParameters)
+    def get(self, request: Request, name: str) -> Response:
+        """What an agent needs in order to act on its own budget."""
+        full = report.report(self.find(name), self.at)
+        headline = {field: full[field] for field in ("name", "status", "sli", "target")}
+        return Response(headline | {"budget_remaining": full["budget"]["remaining"], "health": full["health"]["status"]})
+
+
+class ReportsView(SloView, ProjectListView):
+    @lists(rows.Report, AtParameters)
+    def get(self, request: Request) -> Response:
+        """Every SLO's report, worst first."""
+        return self.page(report.reports(self.project, self.at))
+
+
+class SloSeriesView(SloView):
+    @answers(rows.Series, SeriesParameters)
+    def get(self, request: Request, name: str) -> Response:
+        """Each bucket's own counts and burn rate, and the SLI and budget of the window that ends with it."""
+        query = self.query
+        step = self.parameters(SeriesParameters).step_for(query)
+        edges = series_edges(query.start, query.end, step, query.zone)
+        return Response({"step": period_name(step), "results": trend(self.find(name), edges)})
+
+
+class CausesView(SloView):
+    @answers(rows.Causes, RangeParameters)
+    def get(self, request: Request, name: str) -> Response:
+        """What stands out among the latest bad events of the range, and their runs."""
+        asked = self.find(name), self.query.start, self.query.end
+        return Response(find_causes(*asked) | {"bad_runs": bad_runs(*asked)})
+
+
+class BacktestView(SloView):
+    write_scopes = (Scope.READ,)
+
+    @answers(rows.Backtest, AtParameters, request=body(rows.Definition))
+    def post(self, request: Request) -> Response:
+        """What a draft would have read, and when it would have alerted. Nothing is saved."""
+        return Response(backtest(self.project, read_spec(request.data), self.at))
+
+
+class ChangesView(ProjectListView):
+    @lists(rows.Change, ChangeParameters)
+    def get(self, request: Request) -> Response:
+        """Who changed which SLO, newest first."""
+        changes = SloChange.objects.filter(project=self.project)
+        if name := self.parameters(ChangeParameters).validated_data.get("slo"):
+            changes = changes.filter(slo__iexact=name)
+        fields = rows.Change.__annotations__
+        return self.window_page([{field: getattr(one, field) for field in fields} for one in changes[self.window]])

@@ -1,0 +1,83 @@
+"""/metrics for Prometheus: the figures of the key's project. A figure that is not known has no sample."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from prometheus_client import Metric, generate_latest
+from rest_framework.request import Request
+
+from arkweb.api.base import ProjectAPIView
+from reliability.alerts.models import KINDS, Delivery
+from reliability.core.budget import Status
+from reliability.core.damping import Severity
+from reliability.core.health import Health
+from reliability.projects.models import Project
+from reliability.slos.report import reports
+
+Sample = tuple[Mapping[str, str], float | None]
+
+
+def gauge(project: Project, name: str, description: str, samples: Iterable[Sample]) -> Metric:
+    metric = Metric(name, description, "gauge")
+    for labels, value in samples:
+        if value is not None:
+            metric.add_sample(name, {"project": project.slug, **labels}, value)
+    return metric
+
+
+def slo_metrics(project: Project) -> Iterator[Metric]:
+    found = reports(project, time.time_ns())
+
+    def single(name: str, description: str, read: Callable[[dict[str, Any]], float | None]) -> Metric:
+        return gauge(project, f"ark_slo_{name}", description, (({"slo": one["name"]}, read(one)) for one in found))
+
+    def by(label: str, name: str, description: str, read: Callable[[dict[str, Any]], Mapping[str, Any]]) -> Metric:
+        samples = (({"slo": one["name"], label: key}, value) for one in found for key, value in read(one).items())
+        return gauge(project, f"ark_slo_{name}", description, samples)
+
+    yield single("target_ratio", "The share of events that must be good.", lambda one: one["target"])
+    yield single("sli_ratio", "The share of the window's events that are good.", lambda one: one["sli"])
+    yield single("window_seconds", "The window's length.", lambda one: (one["to"] - one["from"]).total_seconds())
+    yield single("error_budget_remaining_ratio", "The share that is unspent.", lambda one: one["budget"]["remaining"])
+    yield single("error_budget_allowed_events", "Bad events that it allows.", lambda one: one["budget"]["allowed"])
+    yield single("error_budget_spent_events", "Bad events so far.", lambda one: one["budget"]["spent"])
+    yield by("outcome", "events", "The window's events.", lambda one: {key: one[key] for key in ("good", "bad", "unknown")})
+    yield by("window", "burn_rate", "The error rate over the allowed one.", lambda one: one["burn_rates"])
+    yield by("status", "status", "1 for the SLO's status.", lambda one: _one_hot(Status, one["status"]))
+    yield by("status", "health", "1 for its measurement health.", lambda one: _one_hot(Health, one["health"]["status"]))
+
+
+def alert_metrics(project: Project) -> Iterator[Metric]:
+    firing = Counter(project.alerts.filter(resolved_at=None).values_list("kind", "severity"))
+    samples = (({"kind": kind, "severity": str(level)}, firing[kind, level]) for kind, level in product(KINDS, Severity))
+    yield gauge(project, "ark_alerts_firing", "Alerts that are firing.", samples)
+    pending = Delivery.objects.filter(destination__project=project, state=Delivery.PENDING).count()
+    yield gauge(project, "ark_notices_pending", "Notices that are still to be delivered.", [({}, pending)])
+
+
+# To export more, add a function like these.
+SOURCES: list[Callable[[Project], Iterable[Metric]]] = [slo_metrics, alert_metrics]
+
+
+class MetricsView(ProjectAPIView):
+    @extend_schema(responses={(200, "text/plain"): str})
+    def get(self, request: Request) -> HttpResponse:
+        """The project's SLOs and alerts, in Prometheus's text format."""
+        return HttpResponse(generate_latest(self), content_type="text/plain; version=0.0.4; charset=utf-8")
+
+    def collect(self) -> Iterator[Metric]:
+        for source in SOURCES:
+            yield from source(self.project)
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # A scraper need not accept JSON, which only errors are in.
+        return super().perform_content_negotiation(request, force=True)
+
+
+def _one_hot(values: Iterable[str], present: str) -> dict[str, int]:
+    return {str(value): int(value == present) for value in values}

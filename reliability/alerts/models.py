@@ -1,0 +1,168 @@
+import secrets
+import uuid
+from urllib.parse import urlsplit
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from reliability.projects.models import Project
+
+KINDS = ("burn_rate", "no_data", "breaker_open", "budget_exhausted", "conflict", "measurement", "spend")
+
+
+class Alert(models.Model):
+    """One episode, from firing to resolved."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    key = models.TextField()  # what makes two evaluations be about the same thing
+    kind = models.CharField(max_length=20)
+    subject = models.TextField()
+    severity = models.CharField(max_length=10)
+    slo = models.CharField("SLO", max_length=100, blank=True)
+    summary = models.TextField()
+    details = models.JSONField(default=dict)
+    started_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+    clear_since = models.BigIntegerField(null=True)  # nanoseconds
+    notified = models.BooleanField(default=False)
+    held_by = models.CharField(max_length=20, blank=True)  # why no notice has gone out: silence, maintenance or page
+
+    class Meta:
+        ordering = ["-started_at", "id"]
+        indexes = [models.Index(fields=["project", "started_at"]), models.Index(fields=["project", "resolved_at"])]
+        constraints = [
+            models.UniqueConstraint(fields=["project", "key"], condition=Q(resolved_at=None), name="one_firing_alert")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.subject}"
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.resolved_at else "firing"
+
+
+class Watch(models.Model):
+    """When a project's alerts were last evaluated. Of two evaluations at once, only the first to move it counts."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    turn = models.BigIntegerField(default=0)
+    evaluated_at = models.BigIntegerField()  # nanoseconds
+    unbroken_since = models.BigIntegerField()  # silence before this may have been ARK's own
+
+
+class Silence(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="silences")
+    kind = models.CharField(max_length=20, blank=True)  # blank matches any
+    subject = models.TextField(blank=True)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    comment = models.TextField(blank=True)
+    author = models.CharField(max_length=200)
+
+    class Meta:
+        ordering = ["-ends_at", "-id"]
+
+    def __str__(self) -> str:
+        return f"{self.kind or 'any alert'} on {self.subject or 'anything'}"
+
+    @property
+    def state(self) -> str:
+        now = timezone.now()
+        return "ended" if self.ends_at <= now else "active" if self.starts_at <= now else "pending"
+
+    def matches(self, kind: str, subject: str) -> bool:
+        return self.kind in ("", kind) and self.subject.casefold() in ("", subject.casefold())
+
+
+class SpendBudget(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="spend_budgets")
+    name = models.CharField(max_length=100)
+    scope = models.CharField(max_length=10, default="project")  # or agent, feature or user
+    key = models.TextField(blank=True)  # which one; blank gives each of them this limit
+    period = models.CharField(max_length=10)  # day or month
+    limit = models.BigIntegerField()  # nano-dollars
+    time_zone = models.CharField(max_length=100, default="UTC")
+    severity = models.CharField(max_length=10, default="ticket")
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("project", Lower("name"), name="one_spend_budget_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def limit_usd(self) -> float:
+        return self.limit / 10**9
+
+
+class Destination(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="destinations")
+    name = models.CharField(max_length=100)
+    kind = models.CharField(max_length=20)
+    # The next three are credentials: nothing may show or log them.
+    url = models.TextField(blank=True)
+    secret = models.TextField(blank=True)
+    routing_key = models.TextField(blank=True)
+    to = models.JSONField(default=list)
+    severities = models.JSONField(default=list)  # none means both
+    slos = models.JSONField("SLOs", default=list)  # none means every alert, on an SLO or not
+    enabled = models.BooleanField(default=True)
+    # One sender at a time holds this as a lease. A Retry-After is kept here too.
+    busy_until = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("project", Lower("name"), name="one_destination_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def address(self) -> str:
+        """Enough to recognise it by."""
+        if self.kind == "email":
+            return ", ".join(self.to)
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def new_message_id() -> str:
+    return f"msg_{secrets.token_hex(16)}"
+
+
+class Delivery(models.Model):
+    """A row of the outbox: one notice for one destination, and the log of its attempts."""
+
+    PENDING, DELIVERED, FAILED = "pending", "delivered", "failed"
+
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="deliveries")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="deliveries")  # none for a test
+    key = models.TextField()  # the alert's; notices with one key go out in order
+    message_id = models.CharField(max_length=40, default=new_message_id)
+    payload = models.JSONField()
+    state = models.CharField(max_length=10, default=PENDING)
+    created_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True, db_index=True)  # the next attempt or repetition
+    delivered_at = models.DateTimeField(null=True)
+    attempts = models.IntegerField(default=0)
+    log = models.JSONField(default=list)  # the latest attempts: at, status and error
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.message_id
+
+    @property
+    def type(self) -> str:
+        return self.payload["type"]
+
+    @property
+    def error(self) -> str | None:
+        return self.log[-1]["error"] if self.log else None

@@ -1,0 +1,35 @@
+"""Letting go of old SLO counts and alerts."""
+
+from django.db import transaction
+from django.db.models import Min
+
+from reliability.alerts.models import Alert, Delivery, Silence
+from reliability.core import clock
+from reliability.core.buckets import DAYS, RESOLUTIONS
+from reliability.core.periods import DAY, minute_of, round_down
+from reliability.slos.models import Cohort, Slo, SloCount
+
+KEEP = 400 * clock.DAY
+KEEP_DELIVERIES = 30 * clock.DAY
+
+
+def purge_old(project_id: int, now: int) -> None:
+    counts = SloCount.objects.filter(project_id=project_id, resolution__in=RESOLUTIONS)
+    counts.filter(minute__lt=round_down(minute_of(now - KEEP), DAY)).delete()
+    long_ago, a_while_ago = clock.to_datetime(now - KEEP), clock.to_datetime(now - KEEP_DELIVERIES)
+    Alert.objects.filter(project_id=project_id, resolved_at__lt=long_ago).delete()
+    Silence.objects.filter(project_id=project_id, ends_at__lt=a_while_ago).delete()
+    # A firing alert's deliveries say who is to hear that it has resolved.
+    done = Delivery.objects.filter(destination__project_id=project_id, created_at__lt=a_while_ago, due_at=None)
+    done.exclude(alert__in=Alert.objects.filter(project_id=project_id, resolved_at=None)).delete()
+
+
+def purge_deleted_slos() -> None:
+    """A day of one cohort at a time, so that no write takes long."""
+    for cohort in Cohort.objects.exclude(slo__in=Slo.objects.all()):
+        counts = SloCount.objects.filter(project_id=cohort.project_id, cohort=cohort)
+        while (day := counts.filter(resolution=DAYS).aggregate(first=Min("minute"))["first"]) is not None:
+            counts.filter(resolution__in=RESOLUTIONS, minute__gte=day, minute__lt=day + DAY).delete()
+        with transaction.atomic():
+            counts.delete()
+            cohort.delete()

@@ -1,0 +1,42 @@
+"""Silences: an alert still fires and is shown, but its notice waits until the silence ends."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from reliability.alerts.models import KINDS, Silence
+from reliability.core import reading
+from reliability.core.periods import DAY
+from reliability.core.reading import Invalid, read_fields
+
+READERS: dict[str, reading.Reader[Any]] = {
+    "kind": reading.one_of(KINDS),
+    "subject": lambda value: reading.text(value, 1000),
+    "starts_at": reading.instant,
+    "ends_at": reading.instant,
+    "duration": reading.period(1, 366 * DAY),
+    "comment": reading.paragraph,
+}
+
+
+def save_silence(silence: Silence, given: Any, author: str) -> Silence:
+    """Fill in and save a new or existing silence, or raise Invalid."""
+    values = read_fields(given, READERS, ignored=("id", "author", "state"))
+    if ("duration" in values) == ("ends_at" in values):
+        raise Invalid({"duration": "give either duration or ends_at"})
+    silence.starts_at = values.get("starts_at") or timezone.now()
+    silence.ends_at = values.get("ends_at") or silence.starts_at + timedelta(minutes=values["duration"])
+    if silence.ends_at <= silence.starts_at:
+        raise Invalid({"ends_at": "must be after the start"})
+    silence.kind, silence.subject, silence.comment = (values.get(name, "") for name in ("kind", "subject", "comment"))
+    silence.author = author
+    silence.save()
+    return silence
+
+
+def end_silence(silence: Silence) -> None:
+    """It stays on record."""
+    silence.ends_at = min(silence.ends_at, timezone.now())
+    silence.starts_at = min(silence.starts_at, silence.ends_at)
+    silence.save(update_fields=["starts_at", "ends_at"])

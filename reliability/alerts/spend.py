@@ -1,0 +1,141 @@
+"""Daily and monthly spend budgets for a project, an agent, a feature or a user."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db.models import Sum
+
+from reliability.alerts.findings import Finding
+from reliability.alerts.models import SpendBudget
+from reliability.alerts.notice import rfc3339
+from reliability.core import clock, reading
+from reliability.core.damping import Signal
+from reliability.core.facts import OTHER, Kind
+from reliability.core.reading import Invalid, read_fields
+from reliability.core.spans import public_run_id
+from reliability.projects.models import Project
+from reliability.rollups.query import Query
+from reliability.rollups.totals import totals
+from reliability.runs.models import Run, SpendRow
+from reliability.slos.causes import EXAMPLES
+from reliability.slos.named import save_named
+
+SCOPES = ("project", "agent", "feature", "user")
+READ_ONLY = ("id", "from", "to", "spent_usd", "unpriced_calls", "top", "over")
+# Of a limit that each user or agent has, only so many overruns become alerts.
+MOST_ALERTS = 20
+_PAID = (Kind.MODEL, Kind.TOOL)
+
+READERS: dict[str, reading.Reader[Any]] = {
+    "name": reading.title,
+    "scope": reading.one_of(SCOPES),
+    "key": lambda value: reading.text(value, 500),
+    "period": lambda value: {"daily": "day", "monthly": "month"}.get(typed := _PERIOD(value), typed),
+    "limit_usd": reading.dollars,
+    "time_zone": reading.time_zone,
+    "severity": reading.one_of(("page", "ticket")),
+}
+_PERIOD = reading.one_of(("day", "month", "daily", "monthly"))
+
+
+def save_budget(budget: SpendBudget, given: Any) -> SpendBudget:
+    """Fill in and save a new or existing budget, or raise Invalid."""
+    defaults = {"scope": "project", "key": "", "time_zone": "UTC", "severity": "ticket"}
+    values = defaults | read_fields(given, READERS, required=("name", "period", "limit_usd"), ignored=READ_ONLY)
+    if values["scope"] == "project" and values["key"]:
+        raise Invalid({"key": "applies only to the scopes agent, feature and user"})
+    values["limit"] = values.pop("limit_usd")
+    for name, value in values.items():
+        setattr(budget, name, value)
+    save_named(budget)
+    return budget
+
+
+def budget_row(budget: SpendBudget, now: int) -> dict[str, Any]:
+    """Where each of many has the limit, the figures are those of the one who spent most, named in `top`."""
+    period = _period(budget, now)
+    spenders = _spenders(budget, period)
+    key, cost, unpriced = spenders[0] if spenders else ("", 0, 0)
+    return {
+        "id": budget.pk,
+        **{name: getattr(budget, name) for name in READERS},
+        "key": budget.key or None,
+        "from": rfc3339(clock.to_datetime(period.start * clock.MINUTE)),
+        "to": rfc3339(clock.to_datetime(period.end * clock.MINUTE)),
+        "spent_usd": None if unpriced and not cost else cost / 10**9,
+        "unpriced_calls": unpriced,
+        "top": key or None,
+        "over": cost > budget.limit,
+    }
+
+
+def spend_findings(project: Project, now: int, firing: set[str]) -> Iterator[Finding]:
+    """`firing` are the subjects of the spend alerts that fire now. They keep their places among the few."""
+    for budget in project.spend_budgets.all():
+        period = _period(budget, now)
+        over = {
+            f"{budget.name}: {key}" if key and not budget.key else budget.name: (key, cost, unpriced)
+            for key, cost, unpriced in _spenders(budget, period)
+            if cost > budget.limit
+        }
+        for subject in sorted(over, key=lambda subject: subject not in firing)[:MOST_ALERTS]:
+            explain = partial(_explain, budget, period, *over[subject])
+            yield Finding("spend", subject, budget.severity, Signal.FIRE, explain, scope=str(period.start))
+
+
+def _period(budget: SpendBudget, now: int) -> Query:
+    start = clock.to_datetime(now).astimezone(ZoneInfo(budget.time_zone))
+    start = start.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    if budget.period == "day":
+        return Query.between(budget.project_id, start, start + timedelta(days=1))
+    start = start.replace(day=1)
+    return Query.between(budget.project_id, start, (start + timedelta(days=32)).replace(day=1))
+
+
+def _spenders(budget: SpendBudget, period: Query) -> list[tuple[str, int, int]]:
+    """Key, cost and calls without a cost, dearest first."""
+    if budget.scope == "user":
+        rows = SpendRow.objects.filter(**period.row_filter())
+        rows = rows.filter(user=budget.key) if budget.key else rows.exclude(user="")
+        by_user = rows.values_list("user").annotate(spent=Sum("cost"), missing=Sum("calls") - Sum("costed"))
+        return [(user, int(cost), max(int(missing), 0)) for user, cost, missing in by_user.order_by("-spent")[:1000]]
+    by = () if budget.scope == "project" else (budget.scope,)
+    query = period.narrowed(**{budget.scope: budget.key}) if budget.key else period
+    found = totals(query, _PAID, by, sums=("cost", "unpriced"))
+    spenders = [("".join(key), total.cost, total.unpriced) for key, total in found.items() if key not in (("",), (OTHER,))]
+    return sorted(spenders, key=lambda spender: -spender[1])
+
+
+def _explain(budget: SpendBudget, period: Query, key: str, cost: int, unpriced: int) -> tuple[str, dict[str, Any]]:
+    who = f"The {budget.scope} {key}".strip()
+    when = "today" if budget.period == "day" else "this month"
+    summary = f"{who} has spent {_dollars(cost)} {when}, over the {_dollars(budget.limit)} of budget {budget.name}."
+    if unpriced:
+        summary += f" Calls without a known cost come on top: {unpriced:,}."
+    if budget.scope == "user":
+        runs, shares = Run.objects.filter(user=key, **period.row_filter()), {}
+    else:
+        query = period.narrowed(**{budget.scope: key}) if key else period
+        runs, shares = Run.objects.filter(**query.row_filter()), totals(query, _PAID, ("kind", "name"), sums=("cost",))
+    dearest = runs.filter(cost__gt=0).order_by("-cost").values_list("trace", "span")[:EXAMPLES]
+    causes = [
+        {
+            "dimension": kind,
+            "value": name,
+            "failed": False,
+            "bad": None,
+            "bad_share": total.cost / cost,
+            "good_share": None,
+            "text": f"{kind.capitalize()} {name} cost {_dollars(total.cost)}",
+        }
+        for (kind, name), total in sorted(shares.items(), key=lambda item: -item[1].cost)[:3]
+        if total.cost
+    ]
+    return summary, {"causes": causes, "examples": [public_run_id(bytes(trace), span) for trace, span in dearest]}
+
+
+def _dollars(nanos: int) -> str:
+    return f"${nanos / 10**9:,.2f}" if nanos >= 10**9 or nanos % 10**7 == 0 else f"${nanos / 10**9:.9f}".rstrip("0")

@@ -1,0 +1,35 @@
+import logging
+import time
+
+from celery import shared_task
+from django.db import InterfaceError, OperationalError
+
+from reliability.alerts import deliver, purge
+from reliability.alerts.evaluate import evaluate, projects_to_watch
+from reliability.projects.models import Project
+
+log = logging.getLogger(__name__)
+
+
+@shared_task
+def evaluate_alerts() -> None:
+    for project in projects_to_watch(time.time_ns()):
+        try:
+            evaluate(project, time.time_ns())
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:
+            log.exception("The alerts of project %s could not be evaluated", project.slug)
+    deliver.dispatch()
+
+
+@shared_task
+def deliver_notices() -> None:
+    deliver.dispatch()
+
+
+@shared_task
+def purge_slos_and_alerts() -> None:
+    for project_id in Project.objects.values_list("pk", flat=True):
+        purge.purge_old(project_id, time.time_ns())
+    purge.purge_deleted_slos()

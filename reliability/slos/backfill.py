@@ -1,0 +1,112 @@
+"""Counting an SLO's past again, a day at a time, newest first.
+
+Each step replaces a day's counts under the lock on the books. Folds go on between the steps: what they add to a day
+that is still to do is replaced with it, and what they add to a day that is done is right.
+"""
+
+import time
+from collections.abc import Collection
+
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+
+from reliability import scheduler
+from reliability.books.lock import hold_books
+from reliability.core.buckets import DAYS, MINUTES, RESOLUTIONS
+from reliability.core.budget import Tally
+from reliability.core.periods import DAY, HOUR, round_down
+from reliability.projects.models import Project
+from reliability.slos import stored
+from reliability.slos.counter import Counter
+from reliability.slos.counts import add_counts, schedules_for, sparing_windows
+from reliability.slos.models import END_OF_TIME, Slo, SloCount
+
+TASK = "reliability.slos.tasks.backfill_slos"
+# A request that changes an SLO works on the backfill for this long, which nearly always sees it through.
+AT_ONCE = 2.0
+
+
+def waiting() -> QuerySet[Slo]:
+    return Slo.objects.filter(Q(backfill_before__isnull=False) | Q(respare_before__isnull=False))
+
+
+def start(project: Project) -> None:
+    """Call this in the transaction that set an SLO's mark."""
+
+    def begin() -> None:
+        if not catch_up(project.pk, AT_ONCE):
+            scheduler.wake(TASK)
+
+    transaction.on_commit(begin, robust=True)
+
+
+def catch_up(project_id: int, seconds: float = float("inf")) -> bool:
+    """True once nothing is left to do."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if not waiting().filter(project_id=project_id).exists():
+            return True
+        with hold_books(project_id):
+            if slo := waiting().filter(project_id=project_id).order_by("updated_at").first():
+                _step(slo)
+    return False
+
+
+def restate_counts(project_id: int, day: int, sealed: Collection[int]) -> None:
+    """Make a day's counts those of its stored facts, but for the sealed hours. The caller holds the books."""
+    start, end = day * DAY, (day + 1) * DAY
+    for slo in Slo.objects.filter(project_id=project_id):
+        counter = _new_counter(slo)
+        stored.count_stored(counter, project_id, start, end)
+        for key in [key for key in counter.tallies if key[1] // HOUR in sealed]:
+            del counter.tallies[key]
+        _count_own(counter, slo, start, end, hours=sealed)
+        with transaction.atomic():
+            _replace(slo, counter, start, end)
+
+
+def _step(slo: Slo) -> None:
+    counter = _new_counter(slo)
+    if slo.backfill_before is not None:
+        mark, end = "backfill_before", slo.backfill_before
+        latest = stored.last_minute_before(slo.project_id, counter.measure.kinds, end)
+        start = round_down(latest or 0, DAY)
+        stored.count_stored(counter, slo.project_id, start, end)
+    else:
+        # Only the maintenance windows changed. The SLO's own minutes tell all, even of spans long purged.
+        mark, end = "respare_before", slo.respare_before or 0
+        latest = _counts(slo, 0, end, [DAYS]).aggregate(latest=Max("minute"))["latest"]
+        start = latest or 0
+        _count_own(counter, slo, start, end)
+    with transaction.atomic():
+        current = Slo.objects.select_for_update().filter(pk=slo.pk, **{mark: end}).first()
+        if current is None or (current.spec.measure, _new_counter(current).spared) != (counter.measure, counter.spared):
+            return
+        if slo.backfill_before == END_OF_TIME:
+            slo.cohorts.update(first_seen=None)
+            current.data_since, current.respare_before = stored.first_minute(slo.project_id), None
+        _replace(slo, counter, start, end)
+        setattr(current, mark, None if latest is None else start)
+        current.save(update_fields=["backfill_before", "respare_before", "data_since"])
+
+
+def _new_counter(slo: Slo) -> Counter:
+    return Counter(slo.spec.measure, schedules_for(slo.name, sparing_windows(slo.project_id)))
+
+
+def _count_own(counter: Counter, slo: Slo, start: int, end: int, hours: Collection[int] | None = None) -> None:
+    methods = {cohort.pk: cohort.method for cohort in slo.cohorts.all()}
+    for cohort, minute, *tally in _counts(slo, start, end, [MINUTES]).values_list("cohort", "minute", *Tally._fields):
+        if hours is None or minute // HOUR in hours:
+            for column, count in enumerate(tally):
+                counter.add(methods[cohort], minute, column, count)
+
+
+def _replace(slo: Slo, counter: Counter, start: int, end: int) -> None:
+    _counts(slo, start, end, RESOLUTIONS).delete()
+    add_counts({slo: counter})
+
+
+def _counts(slo: Slo, start: int, end: int, resolutions: Collection[int]) -> QuerySet[SloCount]:
+    rows = SloCount.objects.filter(project_id=slo.project_id, resolution__in=resolutions, minute__gte=start)
+    return rows.filter(minute__lt=end, cohort__in=list(slo.cohorts.values_list("pk", flat=True)))

@@ -1,0 +1,95 @@
+"""What a draft SLO would have read, and when it would have alerted, on the stored data. Nothing is saved."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import UTC
+from functools import partial
+from typing import Any
+
+from reliability.core import burn, cohorts
+from reliability.core.buckets import fitting_step, series_edges
+from reliability.core.budget import Tally
+from reliability.core.facts import Method
+from reliability.core.health import Intake
+from reliability.core.maintenance import covered
+from reliability.core.periods import DAY, end_minute, period_name
+from reliability.core.replay import History, replay
+from reliability.projects.models import Project
+from reliability.slos import stored
+from reliability.slos.counter import Counter
+from reliability.slos.ledger import Ledger
+from reliability.slos.models import Slo
+from reliability.slos.report import describe, moment
+from reliability.slos.spec import OFF, Spec
+from reliability.slos.standing import Standing, lookbacks_of
+from reliability.slos.trend import points, trend_edges
+
+# A draft is played over its own window or, if that is shorter, over this.
+SHORTEST_REPLAY = 7 * DAY
+POINTS = 200
+
+
+def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
+    end = end_minute(at)
+    start = end - max(spec.window, SHORTEST_REPLAY)
+    earliest = start - max(lookbacks_of(spec))
+    windows = [window for window in project.maintenance_windows.all() if window.applies_to(spec.name)]
+    counter = Counter(spec.measure, [window.schedule for window in windows if window.exclude_from_budget])
+    stored.count_stored(counter, project.pk, earliest, end)
+
+    edges = series_edges(start, end, fitting_step(end - start, POINTS), UTC)
+    ledger = Ledger(sorted({*trend_edges(spec, edges), *(end - minutes for minutes in lookbacks_of(spec))}))
+    for (method, minute, spared), tally in counter.tallies.items():
+        ledger.add(method, spared, minute, tally)
+    ledger.close(counter.first_seen)
+    draft = Slo(project=project, name=spec.name, definition=spec.as_dict(), backfill_before=None)
+    draft.data_since = stored.first_minute(project.pk)
+    return {
+        "report": describe(Standing(draft, ledger, end, Intake())),
+        "series": points(spec, ledger, edges),
+        "alerts": _alerts(spec, counter, range(earliest, end), start, partial(covered, [w.schedule for w in windows])),
+    }
+
+
+def _alerts(
+    spec: Spec, counter: Counter, span: range, start: int, in_maintenance: Callable[[int], bool]
+) -> list[dict[str, Any]]:
+    setting = spec.alerts.get("burn_rate")
+    if setting == OFF or not counter.tallies:
+        return []
+    # Histories count their minutes from the first event.
+    origin = min(minute for _, minute, _ in counter.tallies)
+    length = span.stop - origin
+    columns: dict[Method, tuple[list[int], list[int]]] = defaultdict(lambda: ([0] * length, [0] * length))
+    for (method, minute, spared), tally in counter.tallies.items():
+        if not spared and method in counter.first_seen:
+            bad, total = columns[method]
+            bad[minute - origin], total[minute - origin] = Tally(*tally).ratio(spec.unknown)
+    histories = {method: History(*column) for method, column in columns.items()}
+    if not histories:
+        return []
+    first_seen = {method: counter.first_seen[method] for method in histories}
+
+    def watched(minute: int) -> Method:
+        if len(histories) == 1:
+            return next(iter(histories))
+        return cohorts.newest(first_seen, lambda method, minutes: histories[method].up_to(minute)(minutes).total)
+
+    episodes = replay(
+        burn.rules_for(spec.target, spec.window),
+        lambda minute: histories[watched(minute)].up_to(minute),
+        range(max(start - origin, 0), length),
+        lambda minute: in_maintenance(minute + origin),
+    )
+    return [
+        {
+            "kind": "burn_rate",
+            "severity": "ticket" if setting == "ticket" else str(episode.rule.severity),
+            "started_at": moment(origin + episode.started),
+            "resolved_at": None if episode.resolved is None else moment(origin + episode.resolved),
+            "rule": episode.rule.name,
+            "long_window": period_name(episode.rule.long),
+            "cohort": cohorts.describe(watched(episode.started)) if len(histories) > 1 else None,
+        }
+        for episode in list(episodes)
+    ]

@@ -1,0 +1,49 @@
+"""Turning facts into tallies by minute, whether they come from a fold or from the store."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from reliability.core import clock
+from reliability.core.facts import Fact, Method, Series
+from reliability.core.indicators import Column, Measure, Test
+from reliability.core.maintenance import Schedule, covered
+
+
+class Counter:
+    def __init__(self, measure: Measure, spared: Sequence[Schedule]) -> None:
+        self.measure = measure
+        self.spared = spared
+        self.tallies: dict[tuple[Method, int, bool], list[int]] = defaultdict(lambda: [0] * len(Column))
+        self.first_seen: dict[Method, int] = {}
+
+    def add(self, method: Method, minute: int, column: int, count: int) -> None:
+        self.tallies[method, minute, bool(self.spared) and covered(self.spared, minute)][column] += count
+
+    def saw(self, method: Method, column: Column, at: int) -> None:
+        if column <= Column.UNKNOWN and at < self.first_seen.get(method, at + 1):
+            self.first_seen[method] = at
+
+    def add_facts(self, grouped: Mapping[Series, Mapping[int, list[Fact]]], sign: int) -> None:
+        """This is the hot path: the work is per series and minute, and per fact only to test a threshold."""
+        measure = self.measure
+        for series, minutes in grouped.items():
+            for place in measure.classify(series):
+                method = measure.cohort(series)
+                for minute, facts in minutes.items():
+                    if isinstance(place, Test):
+                        columns = [measure.judge(place, fact) for fact in facts]
+                        counts = [(column, columns.count(column)) for column in set(columns)]
+                    else:
+                        counts = [(place, len(facts))]
+                    for column, count in counts:
+                        self.add(method, minute, column, sign * count)
+                    if sign > 0:
+                        self.saw(method, counts[0][0], facts[0].ended)
+
+
+def group_facts(facts: Iterable[Fact]) -> dict[Series, dict[int, list[Fact]]]:
+    """By series and minute, in order of time."""
+    grouped: dict[Series, dict[int, list[Fact]]] = defaultdict(lambda: defaultdict(list))
+    for fact in sorted(facts, key=lambda fact: fact.ended):
+        grouped[fact.series][fact.ended // clock.MINUTE].append(fact)
+    return grouped

@@ -1,0 +1,50 @@
+"""Setting up maintenance windows."""
+
+from typing import Any
+
+from django.db import transaction
+
+from reliability.core import reading
+from reliability.core.maintenance import WEEKDAYS
+from reliability.core.reading import read_fields
+from reliability.slos import backfill
+from reliability.slos.models import END_OF_TIME, MaintenanceWindow, Slo
+from reliability.slos.named import save_named
+
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DEFAULTS = {"days": [], "time_zone": "UTC", "slos": [], "exclude_from_budget": False}
+
+READERS: dict[str, reading.Reader[Any]] = {
+    "name": reading.title,
+    "days": reading.list_of(lambda value: reading.one_of((*WEEKDAYS, *_DAY_NAMES))(value)[:3]),
+    "start": reading.time_of_day,
+    "end": reading.time_of_day,
+    "time_zone": reading.time_zone,
+    "slos": reading.list_of(reading.name),
+    "exclude_from_budget": reading.flag,
+}
+
+
+@transaction.atomic
+def save_window(window: MaintenanceWindow, given: Any) -> MaintenanceWindow:
+    """Fill in and save a new or existing window, or raise Invalid."""
+    values = read_fields(given, READERS, required=("name", "start", "end"), ignored=("id",))
+    _respare(window)
+    for name, value in (_DEFAULTS | values).items():
+        setattr(window, name, value)
+    save_named(window)
+    _respare(window)
+    return window
+
+
+@transaction.atomic
+def delete_window(window: MaintenanceWindow) -> None:
+    window.delete()
+    _respare(window)
+
+
+def _respare(window: MaintenanceWindow) -> None:
+    if window.exclude_from_budget:
+        affected = [slo.pk for slo in window.project.slos.all() if window.applies_to(slo.name)]
+        Slo.objects.filter(pk__in=affected).update(respare_before=END_OF_TIME)
+        backfill.start(window.project)

@@ -1,0 +1,131 @@
+import json
+from functools import lru_cache
+
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from reliability.core.facts import Method
+from reliability.core.maintenance import WEEKDAYS, Schedule
+from reliability.projects.models import Project, ProjectRow
+from reliability.slos.spec import Spec, read_spec
+
+# A day boundary, in minutes, later than any event.
+END_OF_TIME = 1440 * 1_000_000
+
+
+@lru_cache(maxsize=2048)
+def _read(definition: str) -> Spec:
+    # Every fold loads the project's SLOs afresh.
+    return read_spec(json.loads(definition))
+
+
+class Slo(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="slos")
+    name = models.CharField(max_length=100)
+    definition = models.JSONField()
+    # Counts are made again a day at a time, newest first. Each mark is the minute before which that is still to do.
+    backfill_before = models.BigIntegerField(null=True, default=END_OF_TIME)
+    respare_before = models.BigIntegerField(null=True)
+    # The minute of the oldest telemetry that was there to be counted.
+    data_since = models.BigIntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name = "SLO"
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("project", Lower("name"), name="one_slo_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def spec(self) -> Spec:
+        return _read(json.dumps(self.definition))
+
+    @property
+    def backfilling(self) -> bool:
+        return self.backfill_before is not None or self.respare_before is not None
+
+
+class SloChange(models.Model):
+    """Who changed an SLO, when and how. It outlives the SLO."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    slo = models.CharField("SLO", max_length=100)
+    author = models.CharField(max_length=200)
+    at = models.DateTimeField(default=timezone.now)
+    before = models.JSONField(null=True)
+    after = models.JSONField(null=True)
+
+    class Meta:
+        verbose_name = "SLO change"
+        ordering = ["-id"]
+
+    @property
+    def action(self) -> str:
+        return "created" if self.before is None else "deleted" if self.after is None else "updated"
+
+
+class Cohort(ProjectRow):
+    """An SLO's events of one method of evaluation. An SLO on anything but evaluations has just one.
+
+    Neither this table nor the counts have foreign-key constraints: deleting an SLO must not fail a fold that is
+    under way. What it leaves is swept up later.
+    """
+
+    slo = models.ForeignKey(Slo, models.DO_NOTHING, db_constraint=False, related_name="cohorts")
+    evaluator = models.TextField(blank=True)
+    version = models.TextField(blank=True)
+    configuration_id = models.TextField(blank=True)
+    deterministic = models.BooleanField(null=True)
+    first_seen = models.BigIntegerField(null=True)  # its first event, in nanoseconds
+
+    @property
+    def method(self) -> Method:
+        return Method(self.evaluator, self.version, self.configuration_id, self.deterministic)
+
+
+class SloCount(ProjectRow):
+    """A Tally for a minute, an hour or a day."""
+
+    pk = models.CompositePrimaryKey("project", "resolution", "minute", "cohort", "spared")
+    resolution = models.IntegerField()  # in minutes
+    minute = models.BigIntegerField()  # the first, since the epoch
+    cohort = models.ForeignKey(Cohort, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    spared = models.BooleanField()  # in a maintenance window that is kept out of the budget
+    good = models.BigIntegerField()
+    bad = models.BigIntegerField()
+    unknown = models.BigIntegerField()
+    evaluator_failures = models.BigIntegerField()
+    incomplete_runs = models.BigIntegerField()
+    reported_healthy = models.BigIntegerField()
+    reported_degraded = models.BigIntegerField()
+    reported_unavailable = models.BigIntegerField()
+
+
+class MaintenanceWindow(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="maintenance_windows")
+    name = models.CharField(max_length=100)
+    days = models.JSONField(default=list)  # on which it starts; none means every day
+    start = models.TimeField()
+    end = models.TimeField()
+    time_zone = models.CharField(max_length=100, default="UTC")
+    slos = models.JSONField("SLOs", default=list)  # none means every SLO and every other alert
+    exclude_from_budget = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("project", Lower("name"), name="one_maintenance_window_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def schedule(self) -> Schedule:
+        start, end = (time.hour * 60 + time.minute for time in (self.start, self.end))
+        return Schedule(frozenset(map(WEEKDAYS.index, self.days or WEEKDAYS)), start, end, self.time_zone)
+
+    def applies_to(self, slo: str) -> bool:
+        return not self.slos or slo.casefold() in map(str.casefold, self.slos)
