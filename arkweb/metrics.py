@@ -46,7 +46,9 @@ def slo_metrics(project: Project) -> Iterator[Metric]:
     yield single("error_budget_remaining_ratio", "The share that is unspent.", lambda one: one["budget"]["remaining"])
     yield single("error_budget_allowed_events", "Bad events that it allows.", lambda one: one["budget"]["allowed"])
     yield single("error_budget_spent_events", "Bad events so far.", lambda one: one["budget"]["spent"])
-    yield by("outcome", "events", "The window's events.", lambda one: {key: one[key] for key in ("good", "bad", "unknown")})
+    yield by(
+        "outcome", "events", "The window's events.", lambda one: {key: one[key] for key in ("good", "bad", "unknown")}
+    )
     yield by("window", "burn_rate", "The error rate over the allowed one.", lambda one: one["burn_rates"])
     yield by("status", "status", "1 for the SLO's status.", lambda one: _one_hot(Status, one["status"]))
     yield by("status", "health", "1 for its measurement health.", lambda one: _one_hot(Health, one["health"]["status"]))
@@ -54,7 +56,9 @@ def slo_metrics(project: Project) -> Iterator[Metric]:
 
 def alert_metrics(project: Project) -> Iterator[Metric]:
     firing = Counter(project.alerts.filter(resolved_at=None).values_list("kind", "severity"))
-    samples = (({"kind": kind, "severity": str(level)}, firing[kind, level]) for kind, level in product(KINDS, Severity))
+    samples = (
+        ({"kind": kind, "severity": str(level)}, firing[kind, level]) for kind, level in product(KINDS, Severity)
+    )
     yield gauge(project, "ark_alerts_firing", "Alerts that are firing.", samples)
     pending = Delivery.objects.filter(destination__project=project, state=Delivery.PENDING).count()
     yield gauge(project, "ark_notices_pending", "Notices that are still to be delivered.", [({}, pending)])

@@ -146,7 +146,18 @@ ARK_SCHEDULE: dict[str, float] = {
     "reliability.tasks.broadcast": 1,
     "reliability.claims.tasks.forget_expired": 60,
     "reliability.shared_breakers.tasks.forget_unused": 3600,
+    "reliability.slos.tasks.backfill_slos": 5,
+    "reliability.alerts.tasks.evaluate_alerts": ARK_ALERT_INTERVAL,
+    "reliability.alerts.tasks.deliver_notices": 1,
+    "reliability.alerts.tasks.purge_slos_and_alerts": 3600,
 }
+
+# The mail server for email destinations, such as smtp+tls://user:password@host:587.
+ARK_EMAIL_URL = env.str("ARK_EMAIL_URL", "")
+if ARK_EMAIL_URL:
+    vars().update(env.email_url_config(ARK_EMAIL_URL))
+DEFAULT_FROM_EMAIL = env.str("ARK_EMAIL_FROM", "") or f"ark@{_base.hostname or 'localhost'}"
+EMAIL_TIMEOUT = 10
 
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

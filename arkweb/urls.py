@@ -2,12 +2,13 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from arkweb import links, probes
+from arkweb import links, metrics, probes
 from reliability.projects.signin import LINK_PATH
 
 urlpatterns = [
     path("", include("ingest.urls")),
     path("api/", include("arkweb.api.urls")),
+    path("metrics", metrics.MetricsView.as_view()),
     path("healthz", probes.healthz),
     path("readyz", probes.readyz),
     path(f"{LINK_PATH}/<slug:token>", links.sign_in_by_link),

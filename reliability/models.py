@@ -1,5 +1,6 @@
 """Every concept's models, gathered so that they share one app and one migration history."""
 
+from reliability.alerts import models as alerts
 from reliability.books import models as books
 from reliability.breakers import models as breakers
 from reliability.claims import models as claims
@@ -10,8 +11,10 @@ from reliability.rollups import models as rollups
 from reliability.runs import models as runs
 from reliability.schemas import models as schemas
 from reliability.shared_breakers import models as shared_breakers
+from reliability.slos import models as slos
 
 __all__ = [
+    "alerts",
     "books",
     "breakers",
     "claims",
@@ -22,4 +25,5 @@ __all__ = [
     "runs",
     "schemas",
     "shared_breakers",
+    "slos",
 ]

@@ -72,7 +72,9 @@ class Destinations(Kept[Destination]):
     def row(self, thing: Destination) -> dict[str, Any]:
         # A POST that gets this far has just made the destination: the one time that its secret is shown.
         shows_secret = self.request.method == "POST" and thing.secret
-        return {name: getattr(thing, name) for name in DestinationRow.__annotations__ if name != "secret" or shows_secret}
+        return {
+            name: getattr(thing, name) for name in DestinationRow.__annotations__ if name != "secret" or shows_secret
+        }
 
 
 @describes_list(DestinationRow, DestinationFields, "destinations")

@@ -24,11 +24,15 @@ def body(fields: type) -> dict[str, Any]:
 
 
 def describes_list(row: type, fields: type, name: str) -> Callable[..., Any]:
-    return extend_schema_view(get=lists(row, operation_id=f"{name}_list"), post=answers(row, status=201, request=body(fields)))
+    return extend_schema_view(
+        get=lists(row, operation_id=f"{name}_list"), post=answers(row, status=201, request=body(fields))
+    )
 
 
 def describes_one(row: type, fields: type) -> Callable[..., Any]:
-    return extend_schema_view(get=answers(row), put=answers(row, request=body(fields)), delete=answers(None, status=204))
+    return extend_schema_view(
+        get=answers(row), put=answers(row, request=body(fields)), delete=answers(None, status=204)
+    )
 
 
 class SettingsView(ProjectAPIView):

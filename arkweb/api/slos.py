@@ -51,7 +51,9 @@ class SloView(SettingsView):
 class SlosView(SloView, ProjectListView):
     @lists(rows.SloRow, AtParameters, operation_id="slos_list")
     def get(self, request: Request) -> Response:
-        return self.window_page([report.row(one) for one in standings(list(self.project.slos.all()[self.window]), self.at)])
+        return self.window_page(
+            [report.row(one) for one in standings(list(self.project.slos.all()[self.window]), self.at)]
+        )
 
     @answers(rows.SloRow, status=201, request=body(rows.Definition))
     def post(self, request: Request) -> Response:
@@ -97,7 +99,9 @@ class HeadlineView(SloView):
         """What an agent needs in order to act on its own budget."""
         full = report.report(self.find(name), self.at)
         headline = {field: full[field] for field in ("name", "status", "sli", "target")}
-        return Response(headline | {"budget_remaining": full["budget"]["remaining"], "health": full["health"]["status"]})
+        return Response(
+            headline | {"budget_remaining": full["budget"]["remaining"], "health": full["health"]["status"]}
+        )
 
 
 class ReportsView(SloView, ProjectListView):

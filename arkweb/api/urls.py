@@ -1,6 +1,21 @@
 from django.urls import include, path, re_path
 
-from arkweb.api import breakers, claims, costs, errors, figures, hub, prices, runs, schema, shared_breakers, status
+from arkweb.api import (
+    alerts,
+    breakers,
+    claims,
+    costs,
+    destinations,
+    errors,
+    figures,
+    hub,
+    prices,
+    runs,
+    schema,
+    shared_breakers,
+    slos,
+    status,
+)
 from reliability.core.facts import Kind
 
 version_1 = [
@@ -33,6 +48,27 @@ version_1 = [
     path("schemas", hub.SchemasView.as_view()),
     path("schemas/<str:name>", hub.SchemaView.as_view()),
     path("schemas/<str:name>/versions", hub.SchemaVersionsView.as_view()),
+    path("slos", slos.SlosView.as_view()),
+    path("slos/<str:name>", slos.OneSloView.as_view()),
+    path("slos/<str:name>/report", slos.ReportView.as_view()),
+    path("slos/<str:name>/status", slos.HeadlineView.as_view()),
+    path("slos/<str:name>/series", slos.SloSeriesView.as_view()),
+    path("slos/<str:name>/causes", slos.CausesView.as_view()),
+    path("slo-reports", slos.ReportsView.as_view()),
+    path("slo-backtest", slos.BacktestView.as_view()),
+    path("slo-changes", slos.ChangesView.as_view()),
+    path("alerts", alerts.AlertsView.as_view()),
+    path("alerts/<uuid:id>", alerts.AlertView.as_view()),
+    path("silences", alerts.SilencesView.as_view()),
+    path("silences/<int:id>", alerts.SilenceView.as_view()),
+    path("maintenance-windows", alerts.WindowsView.as_view()),
+    path("maintenance-windows/<int:id>", alerts.WindowView.as_view()),
+    path("spend-budgets", alerts.BudgetsView.as_view()),
+    path("spend-budgets/<int:id>", alerts.BudgetView.as_view()),
+    path("destinations", destinations.DestinationsView.as_view()),
+    path("destinations/<int:id>", destinations.DestinationView.as_view()),
+    path("destinations/<int:id>/test", destinations.DestinationTestView.as_view()),
+    path("destinations/<int:id>/deliveries", destinations.DeliveriesView.as_view()),
 ]
 
 urlpatterns = [

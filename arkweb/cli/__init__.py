@@ -2,7 +2,7 @@
 
 import typer
 
-from arkweb.cli import access, data, processes
+from arkweb.cli import access, data, processes, slos
 
 app = typer.Typer(
     help="ARK, a reliability monitor for AI agents.",
@@ -17,6 +17,7 @@ app.command()(processes.beat)
 app.command()(processes.migrate)
 app.command()(access.login)
 app.add_typer(access.keys, name="key")
+app.add_typer(slos.slos, name="slo")
 app.command("import")(data.import_files)
 app.command()(data.rebuild)
 

@@ -28,7 +28,9 @@ def breaker_findings(project: Project, now: int) -> Iterator[Finding]:
         if not row["stale"]:
             severity = Severity.PAGE if row["source"] == "reported" else Severity.TICKET
             explain, scope = partial(_explain, project, row), f"{row['kind']} {row['service']}"
-            yield Finding("breaker_open", row["name"], severity.value, _SIGNALS[row["state"]], explain, HOLD, None, scope)
+            yield Finding(
+                "breaker_open", row["name"], severity.value, _SIGNALS[row["state"]], explain, HOLD, None, scope
+            )
 
 
 def _explain(project: Project, row: dict[str, Any]) -> tuple[str, dict[str, Any]]:

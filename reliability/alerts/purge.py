@@ -1,4 +1,4 @@
-"""Letting go of old SLO counts and alerts."""
+"""Letting go of old alerts, and of the counts of deleted SLOs."""
 
 from django.db import transaction
 from django.db.models import Min
@@ -6,7 +6,7 @@ from django.db.models import Min
 from reliability.alerts.models import Alert, Delivery, Silence
 from reliability.core import clock
 from reliability.core.buckets import DAYS, RESOLUTIONS
-from reliability.core.periods import DAY, minute_of, round_down
+from reliability.core.periods import DAY
 from reliability.slos.models import Cohort, Slo, SloCount
 
 KEEP = 400 * clock.DAY
@@ -14,8 +14,6 @@ KEEP_DELIVERIES = 30 * clock.DAY
 
 
 def purge_old(project_id: int, now: int) -> None:
-    counts = SloCount.objects.filter(project_id=project_id, resolution__in=RESOLUTIONS)
-    counts.filter(minute__lt=round_down(minute_of(now - KEEP), DAY)).delete()
     long_ago, a_while_ago = clock.to_datetime(now - KEEP), clock.to_datetime(now - KEEP_DELIVERIES)
     Alert.objects.filter(project_id=project_id, resolved_at__lt=long_ago).delete()
     Silence.objects.filter(project_id=project_id, ends_at__lt=a_while_ago).delete()

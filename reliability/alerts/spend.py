@@ -105,7 +105,9 @@ def _spenders(budget: SpendBudget, period: Query) -> list[tuple[str, int, int]]:
     by = () if budget.scope == "project" else (budget.scope,)
     query = period.narrowed(**{budget.scope: budget.key}) if budget.key else period
     found = totals(query, _PAID, by, sums=("cost", "unpriced"))
-    spenders = [("".join(key), total.cost, total.unpriced) for key, total in found.items() if key not in (("",), (OTHER,))]
+    spenders = [
+        ("".join(key), total.cost, total.unpriced) for key, total in found.items() if key not in (("",), (OTHER,))
+    ]
     return sorted(spenders, key=lambda spender: -spender[1])
 
 

@@ -15,6 +15,7 @@ from reliability.core.facts import Fact, Kind, Series
 from reliability.core.figures import Figures, RunRow, Spend
 from reliability.rollups.update import RollupUpdate
 from reliability.runs.rows import replace_runs, replace_spends
+from reliability.slos.counts import SloUpdate
 
 T = TypeVar("T", bound=Hashable)
 
@@ -62,6 +63,7 @@ class Posting:
         for trace, (old, new) in changes.items():
             self._add_trace(trace, old, new)
         self._rollups = RollupUpdate(project_id, self.removed, self.added)
+        self._slos = SloUpdate(project_id, self.removed, self.added)
 
     def _add_trace(self, trace: bytes, old: Figures, new: Figures) -> None:
         removed, added = _difference(old.facts, new.facts)
@@ -129,6 +131,7 @@ class Posting:
         replace_runs(project_id, *self._runs)
         replace_spends(project_id, *self._spends)
         self._rollups.write()
+        self._slos.write()
         mark_changed(project_id, self.removed + self.added)
         if self.removed or self.added:
             Books.objects.filter(pk=project_id).update(version=F("version") + 1)

@@ -16,6 +16,7 @@ from reliability.core.facts import Fact
 from reliability.inbox.models import Parcel
 from reliability.rollups.models import Rollup
 from reliability.rollups.update import restate_day
+from reliability.slos.backfill import restate_counts
 
 
 def refold_everything(project_id: int) -> None:
@@ -47,6 +48,7 @@ def restate(project_id: int, day: int) -> None:
         if len(sealed) < 24:
             series = restate_day(project_id, day, sealed, _facts_of_day(project_id, day, sealed))
             save_series(project_id, series)
+            restate_counts(project_id, day, sealed)
 
 
 def _facts_of_day(project_id: int, day: int, sealed: set[int]) -> Iterator[Fact]:

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, StrEnum
 
 from reliability.core.cohorts import NO_METHOD
 from reliability.core.facts import NONE, OK, Fact, Kind, Method, RunStatus, Series, Verdict
+from reliability.core.model_names import spellings
 
 
 class Indicator(StrEnum):
@@ -57,7 +58,6 @@ OWN_FILTERS = {
 
 _READERS: dict[str, Callable[[Series], str | bool | None]] = {
     "tool": lambda series: series.detail if series.kind == Kind.VALIDATION else series.name,
-    "model": lambda series: series.name,
     "schema": lambda series: series.name,
     "evaluator": lambda series: (series.method or NO_METHOD).evaluator,
     "evaluator_version": lambda series: (series.method or NO_METHOD).version,
@@ -131,8 +131,15 @@ class Measure:
 
     def _passes(self, series: Series, filters: tuple[str, ...]) -> bool:
         for name in filters:
-            if name in self.where:
-                value = _READERS[name](series) if name in _READERS else getattr(series.labels, name)
-                if (NONE if value in ("", None) else value) != self.where[name]:
-                    return False
+            if name in self.where and not _matches(series, name, self.where[name]):
+                return False
         return True
+
+
+def _matches(series: Series, name: str, wanted: str | bool) -> bool:
+    if name == "model":
+        # The model asked for, or the release that answered. A failed call has no answer to name a release in.
+        asked = series.name or NONE
+        return wanted in (asked, series.detail) or (series.failed and asked.lower() in spellings(str(wanted)))
+    value = _READERS[name](series) if name in _READERS else getattr(series.labels, name)
+    return (NONE if value in ("", None) else value) == wanted

@@ -1,10 +1,15 @@
 import datetime
+import uuid
 from decimal import Decimal
 
 import django.core.validators
 import django.db.models.deletion
+import django.db.models.functions.text
+import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
+
+import reliability.alerts.models
 
 
 class Migration(migrations.Migration):
@@ -64,6 +69,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Watch",
+            fields=[
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="reliability.project",
+                    ),
+                ),
+                ("turn", models.BigIntegerField(default=0)),
+                ("evaluated_at", models.BigIntegerField()),
+                ("unbroken_since", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="ApiKey",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -92,6 +115,33 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "API key",
+            },
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("key", models.TextField()),
+                ("kind", models.CharField(max_length=20)),
+                ("subject", models.TextField()),
+                ("severity", models.CharField(max_length=10)),
+                ("slo", models.CharField(blank=True, max_length=100, verbose_name="SLO")),
+                ("summary", models.TextField()),
+                ("details", models.JSONField(default=dict)),
+                ("started_at", models.DateTimeField()),
+                ("resolved_at", models.DateTimeField(null=True)),
+                ("clear_since", models.BigIntegerField(null=True)),
+                ("notified", models.BooleanField(default=False)),
+                ("held_by", models.CharField(blank=True, max_length=20)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="alerts", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-started_at", "id"],
             },
         ),
         migrations.CreateModel(
@@ -147,6 +197,69 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Destination",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("kind", models.CharField(max_length=20)),
+                ("url", models.TextField(blank=True)),
+                ("secret", models.TextField(blank=True)),
+                ("routing_key", models.TextField(blank=True)),
+                ("to", models.JSONField(default=list)),
+                ("severities", models.JSONField(default=list)),
+                ("slos", models.JSONField(default=list, verbose_name="SLOs")),
+                ("enabled", models.BooleanField(default=True)),
+                ("busy_until", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="destinations",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.TextField()),
+                ("message_id", models.CharField(default=reliability.alerts.models.new_message_id, max_length=40)),
+                ("payload", models.JSONField()),
+                ("state", models.CharField(default="pending", max_length=10)),
+                ("created_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                ("delivered_at", models.DateTimeField(null=True)),
+                ("attempts", models.IntegerField(default=0)),
+                ("log", models.JSONField(default=list)),
+                (
+                    "alert",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="reliability.alert",
+                    ),
+                ),
+                (
+                    "destination",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="reliability.destination",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
             name="DimensionValue",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -179,6 +292,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="MaintenanceWindow",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("days", models.JSONField(default=list)),
+                ("start", models.TimeField()),
+                ("end", models.TimeField()),
+                ("time_zone", models.CharField(default="UTC", max_length=100)),
+                ("slos", models.JSONField(default=list, verbose_name="SLOs")),
+                ("exclude_from_budget", models.BooleanField(default=False)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="maintenance_windows",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
         ),
         migrations.CreateModel(
             name="Member",
@@ -673,6 +810,157 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Silence",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.CharField(blank=True, max_length=20)),
+                ("subject", models.TextField(blank=True)),
+                ("starts_at", models.DateTimeField()),
+                ("ends_at", models.DateTimeField()),
+                ("comment", models.TextField(blank=True)),
+                ("author", models.CharField(max_length=200)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="silences", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-ends_at", "-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Slo",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("definition", models.JSONField()),
+                ("backfill_before", models.BigIntegerField(default=1440000000, null=True)),
+                ("respare_before", models.BigIntegerField(null=True)),
+                ("data_since", models.BigIntegerField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="slos", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SLO",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Cohort",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("evaluator", models.TextField(blank=True)),
+                ("version", models.TextField(blank=True)),
+                ("configuration_id", models.TextField(blank=True)),
+                ("deterministic", models.BooleanField(null=True)),
+                ("first_seen", models.BigIntegerField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "slo",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="cohorts",
+                        to="reliability.slo",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SloChange",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("slo", models.CharField(max_length=100, verbose_name="SLO")),
+                ("author", models.CharField(max_length=200)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("before", models.JSONField(null=True)),
+                ("after", models.JSONField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SLO change",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="SloCount",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project",
+                        "resolution",
+                        "minute",
+                        "cohort",
+                        "spared",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("resolution", models.IntegerField()),
+                ("minute", models.BigIntegerField()),
+                ("spared", models.BooleanField()),
+                ("good", models.BigIntegerField()),
+                ("bad", models.BigIntegerField()),
+                ("unknown", models.BigIntegerField()),
+                ("evaluator_failures", models.BigIntegerField()),
+                ("incomplete_runs", models.BigIntegerField()),
+                ("reported_healthy", models.BigIntegerField()),
+                ("reported_degraded", models.BigIntegerField()),
+                ("reported_unavailable", models.BigIntegerField()),
+                (
+                    "cohort",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.cohort",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Source",
             fields=[
                 (
@@ -700,6 +988,30 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SpendBudget",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("scope", models.CharField(default="project", max_length=10)),
+                ("key", models.TextField(blank=True)),
+                ("period", models.CharField(max_length=10)),
+                ("limit", models.BigIntegerField()),
+                ("time_zone", models.CharField(default="UTC", max_length=100)),
+                ("severity", models.CharField(default="ticket", max_length=10)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="spend_budgets",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -805,6 +1117,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["project", "started_at"], name="reliability_project_9cc485_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["project", "resolved_at"], name="reliability_project_a28064_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("resolved_at", None)), fields=("project", "key"), name="one_firing_alert"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="breaker",
             index=models.Index(fields=["project", "last_at"], name="breaker_by_activity"),
         ),
@@ -824,9 +1150,21 @@ class Migration(migrations.Migration):
             model_name="claim",
             constraint=models.UniqueConstraint(fields=("project", "key"), name="one_claim_per_key"),
         ),
+        migrations.AddConstraint(
+            model_name="destination",
+            constraint=models.UniqueConstraint(
+                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_destination_a_name"
+            ),
+        ),
         migrations.AddIndex(
             model_name="dimensionvalue",
             index=models.Index(fields=["project", "day", "dimension"], name="dimension_by_day"),
+        ),
+        migrations.AddConstraint(
+            model_name="maintenancewindow",
+            constraint=models.UniqueConstraint(
+                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_maintenance_window_a_name"
+            ),
         ),
         migrations.AddConstraint(
             model_name="member",
@@ -905,6 +1243,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="sharedbreaker",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="one_shared_breaker_per_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="slo",
+            constraint=models.UniqueConstraint(
+                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_slo_a_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="spendbudget",
+            constraint=models.UniqueConstraint(
+                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_spend_budget_a_name"
+            ),
         ),
         migrations.AddIndex(
             model_name="spendrow",

@@ -13,6 +13,7 @@ from reliability.inbox.backlog import oldest_waiting
 from reliability.inbox.models import Fate, Parcel, Source, Tally
 from reliability.prices.published import price_list
 from reliability.projects.models import Project
+from reliability.slos import backfill
 
 _SAME_EVENTS_WITHIN = 5 * MINUTE
 _SET_ASIDE_SHOWN = 20
@@ -55,7 +56,7 @@ class Status(TypedDict):
 def total_backlog(project_id: int, now: int) -> int:
     """Everything that has been acknowledged and is not yet in the figures."""
     with hotwrite.snapshot():
-        return backlog(project_id, now)
+        return backlog(project_id, now) + backfill.waiting().filter(project_id=project_id).count()
 
 
 def last_received(project_id: int) -> int | None:

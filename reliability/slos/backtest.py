@@ -85,8 +85,8 @@ def _alerts(
         {
             "kind": "burn_rate",
             "severity": "ticket" if setting == "ticket" else str(episode.rule.severity),
-            "started_at": moment(origin + episode.started),
-            "resolved_at": None if episode.resolved is None else moment(origin + episode.resolved),
+            "started_at": moment(origin + episode.started + 1),
+            "resolved_at": None if episode.resolved is None else moment(origin + episode.resolved + 1),
             "rule": episode.rule.name,
             "long_window": period_name(episode.rule.long),
             "cohort": cohorts.describe(watched(episode.started)) if len(histories) > 1 else None,

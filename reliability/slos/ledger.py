@@ -25,7 +25,9 @@ class Ledger:
     def __init__(self, edges: Sequence[int]) -> None:
         self._edges = edges
         self._index = {edge: position for position, edge in enumerate(edges)}
-        self._entries: dict[tuple[Method, bool], dict[int, list[Sequence[int]]]] = defaultdict(lambda: defaultdict(list))
+        self._entries: dict[tuple[Method, bool], dict[int, list[Sequence[int]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         self._running: dict[tuple[Method, bool], list[tuple[int, ...]]] = {}
         self.first_seen: Mapping[Method, int] = {}
 

@@ -8,6 +8,7 @@ from django.test import Client
 from reliability.books.settle import Progress, settle
 from reliability.projects.keys import create_key
 from reliability.projects.models import Project, Scope
+from reliability.slos import backfill
 from tests.support.client import ProjectClient
 
 _numbers = itertools.count(1)
@@ -34,3 +35,4 @@ class LocalProject(ProjectClient):
     def settle(self, now=None):
         while settle(self.project.pk, now) is not Progress.DONE:
             pass
+        backfill.catch_up(self.project.pk)
