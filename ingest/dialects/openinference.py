@@ -24,6 +24,8 @@ def read(span: RawSpan) -> Detail | None:
             return _model_call(span, embedding=False)
         case "EMBEDDING":
             return _model_call(span, embedding=True)
+        case "TOOL" if _is_handoff(span):
+            return None
         case "TOOL":
             call_id = span.text("tool.id", "tool_call.id") or clean(_json(span, "metadata").get("lc_tool_call_id"))
             return genai.tool_call(span, span.text("tool.name", "gen_ai.tool.name"), call_id)
@@ -35,6 +37,11 @@ def read(span: RawSpan) -> Detail | None:
             title = _UUID.sub("", span.name.partition(".kickoff")[0])
             return genai.workflow("" if title.lower() == "crew" else title)
     return None
+
+
+def _is_handoff(span: RawSpan) -> bool:
+    """OpenAI Agents passes a run on to another agent. No tool runs, and no other instrumentation reports one."""
+    return span.name.startswith("handoff") and span.scope.endswith(".openai_agents") and not span.text("tool.name")
 
 
 def _agent(span: RawSpan) -> Agent:

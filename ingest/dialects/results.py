@@ -14,6 +14,8 @@ _RESULT_KEYS = (
     "ai.toolCall.result",
     "tool_response",
 )
+# Where a failed result's words are left for finding the error's class. They are never stored as its text.
+FAILED_RESULT = "ark.failed_result"
 _HINT = re.compile(r'"error"|[eE]rror"\s*:\s*true')
 # What frameworks wrap a tool's message in. A tool's own data is not searched: it may well describe an error.
 _WRAPPERS = ("data", "output", "outputs", "kwargs", "result", "update", "messages")
@@ -27,8 +29,9 @@ def mark_failed_result(span: RawSpan) -> None:
     is_langchain = span.scope.endswith("langchain")
     for key in _RESULT_KEYS:
         result = span.attributes.get(key)
-        if result is not None and _says_failed(_parsed(result), is_langchain, _MAX_WRAPPERS):
+        if result is not None and (failed := _failed_message(_parsed(result), is_langchain, _MAX_WRAPPERS)):
             span.status = STATUS_ERROR
+            span.attributes[FAILED_RESULT] = _words(failed.get("content"))
             return
 
 
@@ -43,16 +46,23 @@ def _parsed(result: Any) -> Any:
         return None
 
 
-def _says_failed(result: Any, is_langchain: bool, depth: int) -> bool:
-    if isinstance(result, list) and depth:
-        return bool(result) and _says_failed(result[-1], is_langchain, depth - 1)
+def _failed_message(result: Any, is_langchain: bool, depth: int) -> dict[str, Any] | None:
+    if isinstance(result, list) and result and depth:
+        return _failed_message(result[-1], is_langchain, depth - 1)
     if not isinstance(result, dict) or not depth:
-        return False
+        return None
     if result.get("isError") is True or (result.get("is_error") is True and "content" in result):
-        return True
+        return result
     is_message = "tool_call_id" in result or result.get("type") == "tool" or (is_langchain and "content" in result)
     if is_message and "status" in result:
-        return bool(result["status"] == "error")
-    if result.get("type") == "tool" and isinstance(result.get("data"), dict):
-        return bool(result["data"].get("status") == "error")
-    return any(_says_failed(result.get(wrapper), is_langchain, depth - 1) for wrapper in _WRAPPERS)
+        return result if result["status"] == "error" else None
+    if result.get("type") == "tool" and isinstance(data := result.get("data"), dict):
+        return data if data.get("status") == "error" else None
+    inside = (_failed_message(result.get(wrapper), is_langchain, depth - 1) for wrapper in _WRAPPERS)
+    return next(filter(None, inside), None)
+
+
+def _words(content: Any) -> Any:
+    """A message's content is text, or a list of blocks of text."""
+    first = content[0] if isinstance(content, list) and content else content
+    return first.get("text") if isinstance(first, dict) else first

@@ -6,6 +6,8 @@ from ingest.raw import RawSpan
 from reliability.core.spans import Agent, Detail
 
 _RUNS = frozenset(("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject"))
+# The outer two repeat the requests inside them, and are merged with those like any nested call.
+_EMBEDDINGS = frozenset(("ai.embed", "ai.embedMany", "ai.embed.doEmbed", "ai.embedMany.doEmbed"))
 
 
 def read_version_6(span: RawSpan) -> Detail | None:
@@ -14,8 +16,8 @@ def read_version_6(span: RawSpan) -> Detail | None:
         return Agent(span.text("ai.telemetry.functionId"), title=operation)
     if operation == "ai.toolCall":
         return genai.tool_call(span, span.text("ai.toolCall.name"), span.text("ai.toolCall.id"))
-    if operation.endswith((".doGenerate", ".doStream", ".doEmbed")):
-        call = genai.model_call(span, embedding=operation.endswith(".doEmbed"))
+    if operation.endswith((".doGenerate", ".doStream")) or operation in _EMBEDDINGS:
+        call = genai.model_call(span, embedding=operation in _EMBEDDINGS)
         call.requested = call.requested or span.text("ai.model.id")
         call.responded = call.responded or span.text("ai.response.model")
         call.provider = call.provider or span.text("ai.model.provider").lower()

@@ -6,7 +6,11 @@ from functools import lru_cache
 _BEDROCK_PREFIX = re.compile(
     r"^(?:(?:global|us|us-gov|eu|apac|au|jp|ca)\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen)\."
 )
-_PROVIDER_PREFIX = re.compile(r"^(?:openai|openai-chat|openai-responses|anthropic|azure|bedrock|google[\w-]*|groq):")
+_PROVIDER_PREFIX = re.compile(
+    r"^(?:(?:openai|azure|bedrock|google)[\w-]*|anthropic|cerebras|cohere|deepseek|fireworks|grok|groq|mistral(?:ai)?"
+    # Ollama puts a size or a tag after the colon, as in `mistral:7b`.
+    r"|moonshotai|openrouter|perplexity|together|xai):(?!\d|latest$|instruct$)"
+)
 _RELEASE = re.compile(r"(?:-v\d+:\d+|:0|[-@]20\d\d-?\d\d-?\d\d|[-@]latest|@default|@\d{3})$")
 
 
@@ -16,7 +20,7 @@ def is_bedrock_id(name: str) -> bool:
 
 def without_route(name: str) -> str:
     """`openai/gpt-4o`, `openai:gpt-4o`, an ARN or a Vertex resource name, cut down to the model's id."""
-    return _PROVIDER_PREFIX.sub("", name.strip().lower()).rpartition("/")[2]
+    return _PROVIDER_PREFIX.sub("", name.strip().lower().rpartition("/")[2])
 
 
 @lru_cache(maxsize=4096)

@@ -3,13 +3,21 @@
 import msgspec
 
 from reliability.core.calls import Call, absorb, identity, ids_differ, models_differ, usage_differs
-from reliability.core.spans import ModelCall, ToolCall, Usage
+from reliability.core.spans import Halt, ModelCall, ToolCall, Usage
 
 # Keeps the work linear in a trace that nests thousands of calls in one another.
 MAX_CALLS_PASSED_UP = 256
 
 
 def merge_nested(calls: list[Call]) -> None:
+    _merge_hosted(calls)
+    for call in calls:
+        # A tool that stops for approval starts again under a new span, which is the one that counts.
+        if call.node.span.halt is Halt.PAUSED and type(call.detail) is ToolCall:
+            call.absorbed = True
+
+
+def _merge_hosted(calls: list[Call]) -> None:
     hosted = [call for call in calls if call.node.owner and type(call.node.owner.span.detail) is type(call.detail)]
     if not hosted:
         return

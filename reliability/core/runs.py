@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from reliability.core.calls import Call
 from reliability.core.clock import MINUTE
 from reliability.core.facts import Labels, RunStatus
-from reliability.core.spans import Agent, ErrorClass, Failure, Span
+from reliability.core.spans import Agent, ErrorClass, Failure, Halt, ModelCall, Span
 from reliability.core.tree import Node, Tree, is_rooted
 
 INCOMPLETE_AFTER = 15 * MINUTE
@@ -61,12 +61,17 @@ def _agent_heads(tree: Tree, calls: list[Call]) -> set[int]:
     if chains:
         above_calls: set[int] = set()
         for call in calls:
-            above = None if call.absorbed else call.node.parent
+            above = call.node.parent if _stands(call) else None
             while above and above.span.id not in above_calls:
                 above_calls.add(above.span.id)
                 above = above.parent
         heads.update(above_calls.intersection(chains))
     return heads
+
+
+def _stands(call: Call) -> bool:
+    """Whether a call makes a run of what lies above it. One that is paused does, though it counts only on resuming."""
+    return not call.absorbed or call.node.span.halt is Halt.PAUSED
 
 
 def _root_heads(calls: list[Call]) -> set[int]:
@@ -75,7 +80,7 @@ def _root_heads(calls: list[Call]) -> set[int]:
     return {
         call.node.top.id
         for call in calls
-        if not call.absorbed
+        if _stands(call)
         and call.node.parent
         and is_rooted(call.node.top)
         and not (call.node.top.id in call_spans and type(call.node.top.detail) is type(call.detail))
@@ -136,6 +141,18 @@ def _describe(run: Run, calls: list[Call]) -> None:
     elif deciding.failure:
         run.status = RunStatus.FAILED
         run.failure = _root_cause(deciding.failure, spans)
+    elif _is_left_waiting(spans):
+        run.status = RunStatus.PAUSED
+
+
+def _is_left_waiting(spans: list[Span]) -> bool:
+    """Frameworks catch an interrupt below the run's span. It stands unless its step ran again or the model went on."""
+    paused = [span for span in spans if span.halt is Halt.PAUSED]
+    if not paused:
+        return False
+    last = max(paused, key=lambda span: (span.ended, span.id))
+    later = (span for span in spans if span.started >= last.ended and span is not last)
+    return not any(span.name == last.name or type(span.detail) is ModelCall for span in later)
 
 
 _WHOLE = Agent()

@@ -17,9 +17,9 @@ RELEASE_DATES = {"0.4.0": date(2026, 12, 16)}
 
 _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 _PROVIDER_IDS = {"xai": "x-ai", "x_ai": "x-ai", "mistral_ai": "mistral", "az": "azure", "gcp": "google"}
-# What may follow a listed name and still be that model: the rest of a date, a release, a preview, a fine-tune's id.
+# What may follow a listed name and still be that model: the rest of a date, a release, a preview, a context size.
 _SAME_MODEL = re.compile(
-    r"(?:\d{0,8}|-\d\d-\d\d)(?:[-@](?:\d{3,8}|\d\d-\d\d|\d\d-\d{4}|latest|preview|exp|default|v\d+)|:.*)*"
+    r"(?:\d{0,8}|-\d\d-\d\d)(?:[-@](?:\d{3,8}|\d\d-\d\d|\d\d-\d{4}|latest|preview|exp|default|v\d+)|:\d+k?)*"
 )
 
 
@@ -81,8 +81,10 @@ def _find_model(provider: str, name: str) -> Any:
 def _sold_as(name: str) -> Iterator[str]:
     first, *others = spellings(name)
     yield first
-    if first.count("/") > 1:
-        yield first.partition("/")[2]
+    # A seller's own names may have a slash in them, as in `groq:openai/gpt-oss-120b`.
+    unrouted = re.split("[/:]", first, maxsplit=1)[-1]
+    if "/" in unrouted:
+        yield unrouted
     yield from others
 
 
@@ -106,22 +108,27 @@ def _is_named(model: Any, name: str) -> bool:
     """The package matches many names by a prefix, which would give `claude-sonnet-4-5-nano` its namesake's price."""
     if name == model.id.lower():
         return True
-    for clause in _clauses(model.match):
-        literal = getattr(clause, "starts_with", None) or getattr(clause, "contains", None)
-        if literal and (found := name.find(literal.lower())) >= 0:
-            starts_name = found == 0 or name[found - 1] in "./"
-            rest = name[found + len(literal) :]
-            # Digits may complete a date that the literal began, but `4-5` and `4-50` are different models.
-            runs_on = rest[:1].isdigit() and not re.search(r"(20\d{0,5}|[-@:]0?)$", literal)
-            if starts_name and not runs_on and (literal[-1] in ":-" or _SAME_MODEL.fullmatch(rest)):
-                return True
-        elif not literal and _is_exact(clause) and clause.is_match(name):
-            return True
-    return False
+    return any(_names(clause, name) for clause in _clauses(model.match))
 
 
-def _is_exact(clause: Any) -> bool:
-    return hasattr(clause, "equals") or (hasattr(clause, "regex") and not clause.regex.startswith("^(?!"))
+def _names(clause: Any, name: str) -> bool:
+    if hasattr(clause, "equals"):
+        return bool(clause.is_match(name))
+    literal = getattr(clause, "starts_with", None) or getattr(clause, "contains", None)
+    pattern = re.escape(literal.lower()) if literal else getattr(clause, "regex", None)
+    found = re.search(pattern, name) if pattern else None
+    if not found or not found[0] or name[: found.start()][-1:] not in ("", ".", "/"):
+        return False
+    matched, rest = found[0], name[found.end() :]
+    if not rest or matched.startswith("ft:") or matched.endswith(".ft-"):
+        # A fine-tune's name ends in an id of its owner's choosing.
+        return True
+    if matched[-1] in "-:@":
+        rest = matched[-1] + rest
+    elif rest[0].isdigit() and not re.search(r"(20\d{0,5}|[-@:]0)$", matched):
+        # Digits may complete a date, but `4-5` and `4-50` are different models.
+        return False
+    return _SAME_MODEL.fullmatch(rest) is not None
 
 
 def _clauses(match: Any) -> Iterator[Any]:
