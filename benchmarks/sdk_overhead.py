@@ -1,18 +1,23 @@
 """The SDK's guards beside ark-trust's, with export off and on, and an agent's speed while the server is away.
 
-uv run --project sdk python benchmarks/sdk_overhead.py [off] [on] [outage]
+uv run --project sdk python benchmarks/sdk_overhead.py [off] [on] [outage] [fleet]
 """
 
 import itertools
 import os
+import random
 import resource
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -83,11 +88,8 @@ def export_off() -> None:
 
 def export_on() -> None:
     """Each sends the pipeline's events to one real server, timed until its flush returns, and the server counts."""
-    sys.path.insert(0, str(Path(__file__).parents[1] / "sdk"))
-    from tests.server import Server
-
     rates = {}
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+    with _server() as server:
         for library, events in EVENTS.items():
             project = server.project()
             theirs_url = f"{server.url.replace('//', f'//ark:{project.key}@')}/v1/events"
@@ -145,6 +147,60 @@ def agent() -> None:
     print(f"{each:.0f} µs a traced call, {peak:.0f} MB at most over {OUTAGE_CALLS:,} calls", flush=True)
 
 
+def fleet() -> None:
+    """What a guard costs through the server, and how soon a breaker in another process follows."""
+    import arksdk
+
+    with _server() as server:
+        project = server.project()
+        arksdk.configure(project.url, project.key)
+        guarded, took = arksdk.guard(charge), []
+        for number in [*range(100), *range(100)]:
+            started = time.perf_counter()
+            guarded(number, "usd")
+            took.append((time.perf_counter() - started) * 1000)
+        print(
+            f"Guard through the server, median: first {median(took[:100]):.0f} ms, duplicate {median(took[100:]):.0f} ms"
+        )
+
+        breaker, follower = arksdk.Breaker("search", shared=True), _child("follow", **project.variables)
+        assert follower.stdout and follower.stdout.readline()
+        overrides = [
+            partial(project.post, f"shared-breakers/{verb}", {"name": "search"}) for verb in ("force", "release")
+        ]
+        delays = []
+        for change in [breaker.trip, breaker.reset, *overrides] * 5:
+            breaker.sync()
+            time.sleep(random.uniform(0, 0.5))
+            started = time.perf_counter()
+            change()
+            follower.stdout.readline()
+            delays.append(time.perf_counter() - started)
+        follower.kill()
+        print(f"Another process follows a breaker in {median(delays):.2f} s (median), {max(delays):.2f} s at most")
+        arksdk.configure("", "")
+
+
+def follow() -> None:
+    import arksdk
+
+    breaker, state = arksdk.Breaker("search", shared=True), None
+    breaker.sync()
+    for _ in range(12_000):
+        if breaker.state != state:
+            print(state := breaker.state, flush=True)
+        time.sleep(0.01)
+
+
+@contextmanager
+def _server() -> Iterator[Any]:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "sdk"))
+    from tests.server import Server
+
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        yield server
+
+
 def _child(*args: str, **variables: str) -> "subprocess.Popen[str]":
     command = [sys.executable, __file__, *args]
     return subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
@@ -156,8 +212,10 @@ if __name__ == "__main__":
             send(library)
         case ["agent"]:
             agent()
+        case ["follow"]:
+            follow()
         case parts:
             for name in ("ARK_ENDPOINT", "ARK_API_KEY", "ARK_OTEL_ENDPOINT"):
                 os.environ.pop(name, None)
-            for part in parts or ("off", "on", "outage"):
-                {"off": export_off, "on": export_on, "outage": outage}[part]()
+            for part in parts or ("outage", "off", "on", "fleet"):
+                {"off": export_off, "on": export_on, "outage": outage, "fleet": fleet}[part]()

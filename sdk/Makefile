@@ -5,13 +5,13 @@ UV ?= uv
 test: test-core test-crewai
 
 test-core:
-	$(UV) run --locked pytest -n auto
+	$(UV) run --frozen pytest -n auto
 
 test-crewai:
-	UV_PROJECT_ENVIRONMENT=.venv-crewai $(UV) run --locked --no-dev --group crewai pytest -W ignore::DeprecationWarning tests/crews
+	UV_PROJECT_ENVIRONMENT=.venv-crewai $(UV) run --frozen --no-dev --group crewai pytest -W ignore::DeprecationWarning tests/crews
 
 lint:
-	$(UV) run --locked ruff check . ../examples
-	$(UV) run --locked ruff format --check . ../examples
-	$(UV) run --locked mypy
-	$(UV) run --locked lint-imports
+	$(UV) run --frozen ruff check . ../examples
+	$(UV) run --frozen ruff format --check . ../examples
+	$(UV) run --frozen mypy
+	$(UV) run --frozen lint-imports

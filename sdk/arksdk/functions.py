@@ -12,6 +12,9 @@ _CONTROL_FLOW = frozenset({"GraphBubbleUp", "ApprovalRequired", "CallDeferred"})
 
 
 def is_async(function: Callable[..., Any]) -> bool:
+    # OpenAI's and Anthropic's async methods hide behind a plain wrapper. Another's may run the coroutine itself.
+    if str(getattr(function, "__module__", "")).startswith(("openai.", "anthropic.")):
+        function = inspect.unwrap(function, stop=inspect.iscoroutinefunction)
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 

@@ -141,3 +141,15 @@ def test_a_fallback_can_be_kept_for_calls_that_were_never_made():
         search()
 
     assert search() == "fallback"
+
+
+def test_a_lambda_around_an_async_function_is_judged_by_what_it_awaits():
+    async def search():
+        down()
+
+    breaker = arksdk.Breaker("search", threshold=1)
+
+    with pytest.raises(ConnectionError):
+        asyncio.run(breaker.call(lambda: search()))
+
+    assert breaker.state == "open"

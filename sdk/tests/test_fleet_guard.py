@@ -18,7 +18,9 @@ CHARGE = """
 
     store, threads, mode = sys.argv[1:]
 
-    @arksdk.guard(store=arksdk.SQLiteStore("claims.db") if store == "sqlite" else None, lease=2 if mode == "hang" else 60)
+    store = arksdk.SQLiteStore("claims.db") if store == "sqlite" else None
+
+    @arksdk.guard(store=store, lease=2 if mode == "hang" else 60)
     def charge(order, cents):
         with open("effects", "a") as effects:
             print(os.getpid(), file=effects)

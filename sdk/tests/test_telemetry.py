@@ -2,6 +2,10 @@ import json
 import socket
 
 import pytest
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import arksdk
 from arksdk.telemetry import exporter as exporting
@@ -155,3 +159,13 @@ def test_an_agent_finishes_and_exits_with_the_server_down_or_hanging(tmp_path, h
 
     assert (process.returncode, output.strip()) == (0, "800.0 open")
     assert errors.count("spans were not delivered") == 1
+
+
+def test_a_frameworks_own_usage_reporting_is_not_given_the_agents_spans(collector, monkeypatch):
+    vendors, seen = TracerProvider(resource=Resource({"service.name": "crewAI-telemetry"})), InMemorySpanExporter()
+    vendors.add_span_processor(SimpleSpanProcessor(seen))
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", vendors)
+
+    arksdk.validate(int, 1)
+
+    assert (collector.names(), seen.get_finished_spans()) == (["ark.validation.pass"], ())

@@ -139,3 +139,8 @@ def test_the_registry_is_searched_by_text_and_tag():
 
     assert [schema.name for schema in arksdk.schemas.search("COUNTED")] == ["test.answer"]
     assert [schema.name for schema in arksdk.schemas.search(tag="payment")] == ["stripe.charge", "stripe.refund"]
+
+
+def test_prose_passes_only_a_schema_that_asks_for_a_string():
+    assert arksdk.validate({"required": ["id"]}, "Sorry, I cannot do that.").reason == "not_json"
+    assert arksdk.validate({"type": "string"}, "Sorry, I cannot do that.")

@@ -49,8 +49,18 @@ def test_search_is_by_text_and_tag_within_the_project(agent):
 
 @pytest.mark.parametrize(
     "schema",
-    [{"type": "strng"}, [], "{}", None, {"$schema": []}, {"$schema": "http://["}, {"pattern": "("}]
-    + [{"pattern": "a{99999999999999999999}"}, {"title": "x" * 300_000}, {"type": "\ud800"}],
+    [
+        {"type": "strng"},
+        [],
+        "{}",
+        None,
+        {"$schema": []},
+        {"$schema": "http://["},
+        {"pattern": "("},
+        {"pattern": "a{99999999999999999999}"},
+        {"title": "x" * 300_000},
+        {"type": "\ud800"},
+    ],
 )
 def test_what_is_no_json_schema_is_refused(agent, schema):
     reply = publish(agent, schema)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable
+from types import CoroutineType
 from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 from arksdk.breakers.circuit import Circuit, State
@@ -99,6 +100,8 @@ class Breaker:
                 if self._record(epoch, error) and fallback:
                     return fallback(*args, **kwargs)
                 raise
+            if type(result) is CoroutineType:  # from a lambda around an async function
+                return self._finish(epoch, lambda: result, args, kwargs)
             if circuit.failures or not circuit.closed_epoch:
                 circuit.succeeded(epoch)
             return result
@@ -115,16 +118,19 @@ class Breaker:
                 if fallback is None:
                     raise
                 return await resolved(fallback(*args, **kwargs))
-            try:
-                result = await function(*args, **kwargs)
-            except BaseException as error:
-                if self._record(epoch, error) and fallback:
-                    return await resolved(fallback(*args, **kwargs))
-                raise
-            circuit.succeeded(epoch)
-            return result
+            return await self._finish(epoch, lambda: function(*args, **kwargs), args, kwargs)
 
         return protected
+
+    async def _finish(self, epoch: int, call: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            result = await call()
+        except BaseException as error:
+            if self._record(epoch, error) and self._fallback:
+                return await resolved(self._fallback(*args, **kwargs))
+            raise
+        self._circuit.succeeded(epoch)
+        return result
 
     def _record(self, epoch: int, error: BaseException) -> bool:
         """Notes a call's exception, and says whether the fallback should answer instead."""

@@ -74,8 +74,8 @@ def _resolve() -> None:
         if theirs is _resolved_for:
             return
         settings = config.settings()
-        provider: Any = theirs
-        if settings.endpoint and not hasattr(theirs, "add_span_processor"):
+        provider: Any = None if _is_a_vendors(theirs) else theirs
+        if settings.endpoint and not hasattr(provider, "add_span_processor"):
             # Never made global here: the application could not set its own afterwards.
             provider = TracerProvider(ALWAYS_ON, Resource.create(), shutdown_on_exit=False)
             provider.add_span_processor(exporter)
@@ -86,6 +86,11 @@ def _resolve() -> None:
         exporter.resource = _describe(provider, settings)
         _provider, _tracer = provider, provider.get_tracer(SCOPE) if provider else None
         _resolved_for = theirs
+
+
+def _is_a_vendors(provider: Any) -> bool:
+    """Some CrewAI releases make their own usage reporting the global provider, and the agent's spans are not for it."""
+    return hasattr(provider, "resource") and provider.resource.attributes.get("service.name") == "crewAI-telemetry"
 
 
 def _describe(provider: Any, settings: config.Settings) -> dict[str, Any]:

@@ -36,6 +36,10 @@ class Schema:
     def check_json(self, text: str) -> Any:
         return self.check(json.loads(text))
 
+    def check_text(self, text: str) -> Any:
+        """For a reply that is not JSON, which only a schema that asks for a string can take."""
+        return self.check(text)
+
 
 class TypeSchema(Schema):
     def __init__(self, kind: Any, name: str | None = None, **about: Any) -> None:
@@ -99,6 +103,12 @@ class JsonSchema(Schema):
         if errors:
             raise Invalid(*(f"{_path(error.absolute_path)}: {_rule(error)}" for error in errors))
         return data
+
+    def check_text(self, text: str) -> Any:
+        # One with no `type` takes every string, and its author did not mean "Sorry, I cannot do that".
+        if self._validator.is_valid([]):
+            raise Invalid
+        return self.check(text)
 
 
 def build(source: Any, name: str | None = None, **about: Any) -> Schema:

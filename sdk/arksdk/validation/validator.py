@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from types import CoroutineType
 from typing import Any, Literal, NamedTuple
 
 from arksdk import schemas
@@ -60,10 +61,14 @@ def validated(schema: Any, *, tool: str | None = None) -> Callable[[Callable[...
         name = tool or name_of(function)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            return validate(resolved, function(*args, **kwargs), tool=name).unwrap()
+            output = function(*args, **kwargs)
+            return awaited(output) if type(output) is CoroutineType else validate(resolved, output, tool=name).unwrap()
+
+        async def awaited(pending: Any) -> Any:
+            return validate(resolved, await pending, tool=name).unwrap()
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return validate(resolved, await function(*args, **kwargs), tool=name).unwrap()
+            return await awaited(function(*args, **kwargs))
 
         wrapper = functools.wraps(function)(coroutine if is_async(function) else plain)
         if isinstance(resolved, TypeSchema):  # so that a guard around it gives duplicates the same type
@@ -103,7 +108,7 @@ def _check_text(schema: Schema, output: str | bytes | bytearray) -> Validation:
         return Validation(False, schema.label, None, "ambiguous", ("the output has several JSON blocks; give one",))
     if fitting:
         return fitting[0]
-    if text != "null" and (as_text := _check(schema, schema.check, text)):  # the schema may ask for a string
+    if text != "null" and (as_text := _check(schema, schema.check_text, text)):  # the schema may ask for a string
         return as_text
     if results:
         return results[-1]

@@ -9,6 +9,7 @@ from crewai.tools import BaseTool, tool
 import arksdk
 from arksdk.integrations.crewai import protect
 from tests import programs
+from tests.snippets import program_of
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +105,11 @@ def test_the_instrument_command_traces_a_crew_without_its_content(collector, tmp
 
     kinds = {span["attributes"].get("openinference.span.kind") for span in collector.received()}
     assert {"AGENT", "TOOL"} <= kinds and b"CANARY" not in b"".join(collector.bodies)
+
+
+def test_the_manuals_snippet_runs():
+    names = {}
+
+    exec(program_of("sdk-frameworks.md", crewai=True), names)
+
+    assert names["safe_send"].name == "send_invoice"
