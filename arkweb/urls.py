@@ -14,4 +14,5 @@ urlpatterns = [
     path(f"{LINK_PATH}/<slug:token>", links.sign_in_by_link),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
+    path("", include("arkweb.pages.urls")),
 ]

@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -68,3 +69,27 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path or missing("Chromium"), args=quiet)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def admin_cookies(server):
+    reply = httpx.get(server.sign_in_link(), trust_env=False)
+    return [{"name": name, "value": value, "url": server.url} for name, value in reply.cookies.items()]
+
+
+@pytest.fixture
+def tab(browser, server, admin_cookies):
+    """A Chromium page, signed in to `server` as its admin. A console error fails the test, by way of `tab.faults`."""
+    from playwright.sync_api import expect
+
+    from tests.support.pages import watched
+
+    expect.set_options(timeout=60_000)
+    context = browser.new_context(base_url=server.url, viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(60_000)
+    context.add_cookies(admin_cookies)
+    page = context.new_page()
+    page.faults = watched(page, server.url)
+    yield page
+    context.close()
+    assert page.faults == []

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.urls import get_resolver
+
 
 class Entry(NamedTuple):
     group: str
@@ -23,3 +25,8 @@ ENTRIES = [
     Entry("Project", "Achievements", "achievements", "trophy"),
     Entry("Project", "Settings", "settings", "settings"),
 ]
+
+
+def available() -> list[Entry]:
+    """The entries that have a page."""
+    return [entry for entry in ENTRIES if entry.url_name in get_resolver().reverse_dict]

@@ -55,6 +55,12 @@ def words(name: str) -> str:
     return str(name).replace("_", " ")
 
 
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, url_name: str, *arguments: object, **parameters: object) -> str:
+    """Another page of the project, with the same range and filters."""
+    return context["page"].link(url_name, *arguments, **parameters)
+
+
 @register.simple_tag
 def row_id(*parts: object) -> str:
     """A stable element id for a row, by which a live update finds it again."""

@@ -59,6 +59,8 @@ export function bindControls() {
     if (target.closest("[data-copy]")) copy(target);
     if (target.closest("[data-switch-theme]")) switchTheme();
   });
+  // A filter bar that is being filled in is left alone by live updates.
+  document.addEventListener("input", ({ target }) => target.closest(".filters")?.setAttribute("data-edited", ""));
   document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
   document.addEventListener("change", ({ target }) => {
     showRelevantFields();
@@ -69,9 +71,9 @@ export function bindControls() {
     const question = event.submitter?.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
   });
-  // Keeps shared links short: an empty filter is left out of the URL.
+  // Keeps shared links short: an empty filter and the usual range are left out of the URL.
   document.addEventListener("formdata", ({ target, formData }) => {
     if (target.method !== "get") return;
-    for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+    for (const [name, value] of [...formData]) if (value === "" || `${name}=${value}` === "range=24h") formData.delete(name);
   });
 }

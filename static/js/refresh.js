@@ -33,7 +33,7 @@ function apply(html) {
   document.title = page.title;
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (!fresh || region.querySelector("select:focus")) continue;
+    if (!fresh || region.querySelector("select:focus") || "edited" in region.dataset) continue;
     holdRowsStill(region, fresh);
     Idiomorph.morph(region, [...fresh.childNodes], { morphStyle: "innerHTML", callbacks });
   }

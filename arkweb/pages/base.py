@@ -1,0 +1,149 @@
+"""What every page of a project shares: who may see it, the selection, forms' actions and live refresh."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+from django.views import View
+
+from arkweb.pages.addresses import api_url, with_parameters
+from arkweb.pages.frame import frame
+from arkweb.pages.selection import CUSTOM, Selection, zone_of
+from arkweb.pages.sharing import shared
+from reliability.core.buckets import STEPS
+from reliability.projects.access import is_at_least, projects_of, role_in
+from reliability.projects.models import Project, Role
+from reliability.rollups.query import FILTERS, Query
+
+Context = dict[str, Any]
+Handler = TypeVar("Handler", bound=Callable[..., HttpResponseBase | None])
+_STEP_NAMES = {minutes: name for name, minutes in STEPS.items()}
+
+
+def action(role: Role = Role.EDITOR) -> Callable[[Handler], Handler]:
+    """Lets a form call this method, with `name="action" value="its name"`. Returning None shows the page again."""
+
+    def mark(handler: Handler) -> Handler:
+        handler.needed_role = role  # type: ignore[attr-defined]
+        return handler
+
+    return mark
+
+
+class ProjectPage(View):
+    template_name = ""
+    title = ""
+    section = ""  # the sidebar's entry that it belongs to
+    needed_role = Role.VIEWER
+    has_range = True  # without it there is no filter bar
+    filters: tuple[str, ...] = FILTERS
+    keeps: tuple[str, ...] = ()  # the page's own parameters, which outlive a change of range or filter
+    still = False  # never refreshed: for a page that is one form
+
+    project: Project
+    role: Role | None
+    selection: Selection
+
+    def figures(self) -> Context:
+        """What is the same for every viewer of this address. It is computed once for all of them."""
+        return {}
+
+    def context(self) -> Context:
+        """What depends on the viewer: forms, and anything that only some roles may see."""
+        return {}
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self.arrived = time.time()
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.get_full_path())
+        self.project = get_object_or_404(projects_of(request.user), slug=kwargs.pop("project"))
+        if any("\0" in str(part) for part in kwargs.values()):
+            raise Http404
+        self.role = role_in(request.user, self.project)
+        self.require(self.needed_role)
+        zone = zone_of(request)
+        self.selection = Selection.read(self.project.pk, self.parameters, zone)
+        with timezone.override(zone):
+            response = super().dispatch(request, *args, **kwargs)
+        add_never_cache_headers(response)
+        return response
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if self.selection.range == CUSTOM and "range" in self.parameters:
+            # The form's times are on the viewer's clock. A link has to mean the same in every zone.
+            return redirect(with_parameters(request.path, {**self.parameters, "range": None, **self.selection.edges}))
+        return self.render()
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        name = request.POST.get("action", "")
+        handler = getattr(type(self), name, None)
+        if not (callable(handler) and isinstance(getattr(handler, "needed_role", None), Role)):
+            raise BadRequest("this page has no such action")
+        self.require(handler.needed_role)  # type: ignore[attr-defined]
+        return getattr(self, name)() or redirect(request.get_full_path())
+
+    def render(self, status: int = 200, **more: Any) -> HttpResponse:
+        """`more` overrides the context: an action passes its form back this way, with the errors."""
+        key = (self.project.pk, self.request.get_full_path(), self.selection.query.zone)
+        context = {
+            "page": self,
+            "project": self.project,
+            "selection": self.selection,
+            "can_edit": self.may(Role.EDITOR),
+            "can_admin": self.may(Role.ADMIN),
+            **shared(key, self._changed_at(), self.figures),
+            **self.context(),
+            **more,
+        }
+        context = {"title": self.title, "frame": frame(self), **context}
+        return render(self.request, self.template_name, context, status=status)
+
+    def _changed_at(self) -> float:
+        """A live refresh says which change it is after. Any other request wants the figures as they are now."""
+        try:
+            return min(time.time(), float(self.request.headers["X-Ark-Since"]))
+        except (KeyError, ValueError):
+            return self.arrived if self.request.method == "GET" else time.time()
+
+    @cached_property
+    def parameters(self) -> dict[str, str]:
+        """The query string, without the one character that PostgreSQL cannot be asked about."""
+        return {name: str(value).replace("\0", "") for name, value in self.request.GET.items()}
+
+    @property
+    def query(self) -> Query:
+        return self.selection.query
+
+    @property
+    def actor(self) -> str:
+        """Who is asking, for a record of changes."""
+        return str(self.request.user)
+
+    def may(self, role: Role) -> bool:
+        return is_at_least(self.role, role)
+
+    def require(self, role: Role) -> None:
+        if not self.may(role):
+            raise PermissionDenied(f"This needs the role {role} in {self.project}. Ask one of its admins.")
+
+    def link(self, url_name: str, /, *arguments: object, **parameters: object) -> str:
+        """Another page of this project, with the same range and filters."""
+        path = reverse(url_name, args=[self.project.slug, *arguments])
+        return with_parameters(path, {**self.selection.parameters, **parameters})
+
+    def api(self, route: str, /, **parameters: object) -> str:
+        """Where the API gives the figures of this selection."""
+        own = {"project": self.project.slug, **self.selection.edges, **self.selection.filters}
+        return api_url(route, {**own, **parameters})
+
+    def series_api(self, route: str, /, **parameters: object) -> str:
+        """The same for a chart's series, with its step and zone."""
+        return self.api(route, **{"step": _STEP_NAMES.get(self.selection.step), "tz": self.query.zone, **parameters})

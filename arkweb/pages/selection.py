@@ -1,0 +1,98 @@
+"""What the viewer is looking at: a time range and filters, kept in the URL, and their time zone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from django.http import HttpRequest
+
+from reliability.core.buckets import DAYS, HOURS, fitting_step
+from reliability.core.clock import MINUTE, to_datetime
+from reliability.core.facts import NONE
+from reliability.rollups.query import FILTERS, Query
+
+RANGES = {
+    "15m": ("Last 15 minutes", 15),
+    "1h": ("Last hour", HOURS),
+    "6h": ("Last 6 hours", 6 * HOURS),
+    "24h": ("Last 24 hours", DAYS),
+    "7d": ("Last 7 days", 7 * DAYS),
+    "30d": ("Last 30 days", 30 * DAYS),
+    "90d": ("Last 90 days", 90 * DAYS),
+}
+USUAL, CUSTOM = "24h", "custom"
+_MOST_POINTS = 100
+
+
+def zone_of(request: HttpRequest) -> tzinfo:
+    """The browser names its zone in a cookie."""
+    try:
+        return ZoneInfo(request.COOKIES.get("ark_tz", "UTC"))
+    except (KeyError, ValueError, OSError):
+        return UTC
+
+
+def rfc3339(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass(frozen=True)
+class Selection:
+    range: str
+    query: Query
+    filters: Mapping[str, str] = field(default_factory=dict)  # as in the URL, where nothing is `(none)`
+    problem: str = ""
+
+    @classmethod
+    def read(cls, project_id: int, given: Mapping[str, str], zone: tzinfo) -> Self:
+        """A range that cannot be read gives the usual one, and the cause in `problem`."""
+        filters = {name: given[name] for name in FILTERS if given.get(name)}
+        where = {name: "" if value == NONE else value for name, value in filters.items()}
+        recent = Query.between(project_id, where=where, zone=zone)
+        chosen = given.get("range", "").strip().lower() or (CUSTOM if given.get("from") or given.get("to") else USUAL)
+        if chosen in RANGES:
+            return cls(chosen, Query(project_id, recent.end - RANGES[chosen][1], recent.end, where, zone), filters)
+        if chosen != CUSTOM:
+            return cls(USUAL, recent, filters, f"The range must be one of {', '.join(RANGES)}.")
+        try:
+            since, until = (_moment(given.get(name, ""), zone) for name in ("from", "to"))
+        except (ValueError, OverflowError):
+            return cls(USUAL, recent, filters, "The range’s times must be written like 2026-06-01T12:00Z.")
+        query = Query.between(project_id, since, until, where, zone)
+        if query.start == query.end:
+            return cls(USUAL, recent, filters, "The range must end after it begins.")
+        return cls(CUSTOM, query, filters)
+
+    @property
+    def since(self) -> datetime:
+        return to_datetime(self.query.start * MINUTE)
+
+    @property
+    def until(self) -> datetime:
+        return to_datetime(self.query.end * MINUTE)
+
+    @property
+    def step(self) -> int:
+        """The minutes in each point of a chart."""
+        return fitting_step(self.query.end - self.query.start, _MOST_POINTS)
+
+    @property
+    def edges(self) -> dict[str, str]:
+        return {"from": rfc3339(self.since), "to": rfc3339(self.until)}
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """What a link to another page carries along."""
+        times = self.edges if self.range == CUSTOM else {} if self.range == USUAL else {"range": self.range}
+        return {**times, **self.filters}
+
+
+def _moment(text: str, zone: tzinfo) -> datetime | None:
+    if not text:
+        return None
+    # An offset's `+` arrives as a space when the link has not escaped it.
+    text = text.strip().upper()
+    moment = datetime.fromisoformat(text.replace(" ", "+") if "T" in text else text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
