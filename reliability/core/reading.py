@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache
 from typing import Any, TypeVar
+from unicodedata import normalize
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
@@ -69,7 +70,7 @@ def read_fields(
 
 def fold(word: str) -> str:
     """What is left of a keyword when case and separators do not matter."""
-    return re.sub(r"[\s_-]+", "", word).casefold()
+    return re.sub(r"[\s_-]+", "", normalize("NFKC", word)).casefold()
 
 
 def text(value: Any, limit: int = 200) -> str:

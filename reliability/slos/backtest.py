@@ -6,15 +6,16 @@ from datetime import UTC
 from functools import partial
 from typing import Any
 
-from reliability.core import burn, cohorts
+from reliability.core import burn, clock, cohorts
 from reliability.core.buckets import fitting_step, series_edges
 from reliability.core.budget import Tally
 from reliability.core.facts import Method
 from reliability.core.health import Intake
 from reliability.core.maintenance import covered
-from reliability.core.periods import DAY, end_minute, period_name
+from reliability.core.periods import DAY, period_name
 from reliability.core.replay import History, replay
 from reliability.projects.models import Project
+from reliability.rollups.query import Query
 from reliability.slos import stored
 from reliability.slos.counter import Counter
 from reliability.slos.ledger import Ledger
@@ -30,7 +31,7 @@ POINTS = 200
 
 
 def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
-    end = end_minute(at)
+    end = Query.between(project.pk, until=clock.to_datetime(at)).end
     start = end - max(spec.window, SHORTEST_REPLAY)
     earliest = start - max(lookbacks_of(spec))
     windows = [window for window in project.maintenance_windows.all() if window.applies_to(spec.name)]

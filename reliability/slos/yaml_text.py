@@ -1,5 +1,6 @@
 """YAML read as text, so that version 1.10 stays 1.10 and a target of 0.995 stays exact."""
 
+import re
 from typing import Any
 
 import yaml
@@ -9,6 +10,9 @@ from reliability.core.reading import fold
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_MERGED_KEYS = 200
+# What pasting from a web page or a chat leaves behind, and the parser has no words for.
+_NO_BREAK_SPACE = re.compile("(?m)(:|^[ -]*)\xa0")
+_HINTS = {"\t": "indent with spaces, not tabs", "`": "remove the Markdown code fence, or quote the value"}
 
 
 class Block(dict[str, Any]):
@@ -77,7 +81,11 @@ def load_documents(content: bytes | str) -> list[Any]:
         return [document for document in yaml.load_all(content, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        cause = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem or error.context
+        if mark and (pasted := _NO_BREAK_SPACE.search(mark.buffer or "")):
+            line = pasted.string.count("\n", 0, pasted.end()) + 1
+            raise Unreadable("is not valid YAML: replace the no-break space with a plain one", line) from error
+        hints = (hint for character, hint in _HINTS.items() if f"character {character!r}" in str(error.problem))
+        cause = next(hints, error.problem or error.context)
         raise Unreadable(f"is not valid YAML: {cause}", mark.line + 1 if mark else None) from error
     except yaml.reader.ReaderError as error:
         raise Unreadable(f"is not UTF-8 text ({error.reason} at position {error.position})") from error

@@ -75,6 +75,7 @@ def test_values_are_read_exactly():
     [
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
         (CLEAN, "utf-16"),
+        (CLEAN.replace("run_cost", "\uff52\uff55\uff4e_cost"), "utf-8"),
         (CLEAN.replace("99.5%", "99,5\u00a0%").replace("30d", "30 Days").replace("7d", "1 week"), "utf-8"),
         (CLEAN.replace("slos", "SLOs").replace("target", "Target").replace("run_cost", "Run-Cost"), "utf-8"),
         ("---\n# ours\n\n" + CLEAN.replace("0.05", "'$0,05'").replace("true", "Yes") + "  -\n---\n", "utf-8"),
@@ -97,6 +98,8 @@ def test_an_slo_can_take_its_fields_from_another():
     [
         ("window: 30d", "windw: 30d", "slos.yaml:7: SLO 'task-success': windw: unknown key; did you mean window?"),
         ("99.5%", "1", "slos.yaml:6: SLO 'task-success': target: a bare 1 is ambiguous"),
+        ("target: 99", "target:\u00a099", "slos.yaml:6: is not valid YAML: replace the no-break space"),
+        ("slos:", "```yaml\nslos:", "slos.yaml:1: is not valid YAML: remove the Markdown code fence"),
         ("99.5%", "101%", "target: '101%' must be above 0% and at most 100%"),
         ("30d", "91d", "window: '91d' must be between 1h and 90d"),
         ("30d", "30", "window: '30' is not a length of time"),
