@@ -150,6 +150,9 @@ ARK_SCHEDULE: dict[str, float] = {
     "reliability.alerts.tasks.evaluate_alerts": ARK_ALERT_INTERVAL,
     "reliability.alerts.tasks.deliver_notices": 1,
     "reliability.alerts.tasks.purge_slos_and_alerts": 3600,
+    "reliability.retention.tasks.purge_spans": 15,
+    "reliability.retention.tasks.purge_bookkeeping": 3600,
+    "arkweb.tasks.purge_sign_ins": 3600,
 }
 
 # The mail server for email destinations, such as smtp+tls://user:password@host:587.

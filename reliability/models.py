@@ -7,6 +7,7 @@ from reliability.claims import models as claims
 from reliability.inbox import models as inbox
 from reliability.prices import models as prices
 from reliability.projects import models as projects
+from reliability.retention import models as retention
 from reliability.rollups import models as rollups
 from reliability.runs import models as runs
 from reliability.schemas import models as schemas
@@ -21,6 +22,7 @@ __all__ = [
     "inbox",
     "prices",
     "projects",
+    "retention",
     "rollups",
     "runs",
     "schemas",

@@ -511,6 +511,59 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PurgedDay",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "day", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("day", models.IntegerField()),
+                ("received", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="PurgedTally",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "fate", "cause", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("fate", models.TextField()),
+                ("cause", models.TextField()),
+                ("count", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="SchemaVersion",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

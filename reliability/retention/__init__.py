@@ -1,0 +1,1 @@
+"""Letting go of data: by age, or on request."""

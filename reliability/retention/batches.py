@@ -1,0 +1,43 @@
+"""Deleting many rows without keeping any other writer waiting."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection
+from django.db.models import QuerySet
+
+from reliability.books.lock import hold_books
+
+ROWS_AT_ONCE = 2000
+
+
+def delete_some(rows: QuerySet[Any]) -> int:
+    """One short write. Returns how many rows went."""
+    some = rows.order_by().values("pk")[:ROWS_AT_ONCE]
+    # Asking first spares SQLite's write lock when there is nothing to do, which is nearly always.
+    return rows.model._base_manager.filter(pk__in=some).delete()[0] if rows.exists() else 0
+
+
+def delete_all(rows: QuerySet[Any]) -> None:
+    while True:
+        with giving_way():
+            if not delete_some(rows):
+                return
+
+
+def delete_from_books(project_id: int, rows: QuerySet[Any]) -> None:
+    """For rows that the fold reads or writes."""
+    while rows.exists():
+        with giving_way(), hold_books(project_id):
+            delete_some(rows)
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Rest for as long as the work took. SQLite's writers poll for its lock, so one that never rests starves them."""
+    started = time.monotonic()
+    yield
+    if not connection.in_atomic_block:
+        time.sleep(min(time.monotonic() - started, 0.25))

@@ -1,0 +1,114 @@
+"""Erasing an end user: their id, their sessions' ids and their error text go. What they did still counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from django.db import transaction
+from msgspec.structs import replace
+
+from reliability.alerts.models import Alert, Silence, SpendBudget
+from reliability.books.catch_up import catch_up
+from reliability.books.lock import hold_books
+from reliability.core.figures import RunRow, Spend
+from reliability.core.spans import Span
+from reliability.retention import stored
+from reliability.retention.batches import giving_way
+from reliability.retention.stored import StoredTrace
+
+Row = TypeVar("Row", RunRow, Spend)
+ERASED = "(erased)"
+
+
+def erase_user(project_id: int, user: str) -> int:
+    """Returns the number of traces that were theirs. It reads every trace twice: no index knows of all their spans."""
+    catch_up(project_id)
+    person = _Person(user)
+    for traces in stored.every_trace(project_id):
+        for trace in traces:
+            person.learn_sessions(trace.spans)
+    count = 0
+    # Traces that name the user go last, so that an erasure that was cut short can find the sessions again.
+    naming: list[list[int]] = []
+    for traces in stored.every_trace(project_id):
+        theirs = {trace.id: person.is_named_in(trace.spans) for trace in traces if person.has_part_in(trace)}
+        count += _erase_from(project_id, person, [pk for pk, is_named in theirs.items() if not is_named])
+        naming.append([pk for pk, is_named in theirs.items() if is_named])
+    count += sum(_erase_from(project_id, person, ids) for ids in naming)
+    with hold_books(project_id):
+        stored.rewrite_set_aside(project_id, person.erased_from_spans)
+    _erase_from_alerts(project_id, user)
+    return count
+
+
+def _erase_from(project_id: int, person: "_Person", ids: list[int]) -> int:
+    if ids:
+        with giving_way(), hold_books(project_id):
+            # Read again, since more of a trace may have come in meanwhile.
+            stored.rewrite(project_id, [(trace, person.erased_from(trace)) for trace in stored.load(ids)])
+    return len(ids)
+
+
+@dataclass
+class _Person:
+    user: str
+    sessions: set[str] = field(default_factory=set)
+
+    def is_named_in(self, spans: list[Span]) -> bool:
+        return any(span.user == self.user for span in spans)
+
+    def learn_sessions(self, spans: list[Span]) -> None:
+        if self.is_named_in(spans):
+            self.sessions.update(span.session for span in self._own(spans) if span.session)
+
+    def has_part_in(self, trace: StoredTrace) -> bool:
+        items: list[Span | RunRow | Spend] = [*trace.spans, *trace.figures.runs, *trace.figures.spends]
+        return any(map(self._is_theirs, items))
+
+    def erased_from(self, trace: StoredTrace) -> StoredTrace:
+        # The figures are edited, not folded again, which in a sealed hour would leave them as they are.
+        figures = trace.figures
+        figures = replace(
+            figures, runs=self._erased_from_rows(figures.runs), spends=self._erased_from_rows(figures.spends)
+        )
+        return trace._replace(spans=self.erased_from_spans(trace.spans), figures=figures)
+
+    def erased_from_spans(self, spans: list[Span]) -> list[Span]:
+        own = {span.id for span in self._own(spans)} if any(map(self._is_theirs, spans)) else set()
+        return [self._erased_from_span(span) if span.id in own else span for span in spans]
+
+    def _erased_from_span(self, span: Span) -> Span:
+        # A plain span's name is often a request's path, with the user in it.
+        name = span.name if span.detail else span.name.replace(self.user, ERASED)
+        return replace(span, name=name, user="", session="", failure=span.failure and replace(span.failure, text=""))
+
+    def _erased_from_rows(self, rows: list[Row]) -> list[Row]:
+        return [replace(row, user="", session="") if self._is_theirs(row) else row for row in rows]
+
+    def _is_theirs(self, item: Span | RunRow | Spend) -> bool:
+        return item.user == self.user or (not item.user and item.session in self.sessions)
+
+    def _own(self, spans: list[Span]) -> Iterator[Span]:
+        """In a trace that they have a part in: every span but those of another user, and those under them."""
+        children: dict[int, list[Span]] = {}
+        for span in spans:
+            children.setdefault(span.parent, []).append(span)
+        pending = [span for span in spans if span.user and span.user != self.user]
+        foreign = {span.id for span in pending}
+        while pending:
+            below = [span for span in children.get(pending.pop().id, ()) if not span.user and span.id not in foreign]
+            foreign.update(span.id for span in below)
+            pending += below
+        return (span for span in spans if span.id not in foreign)
+
+
+def _erase_from_alerts(project_id: int, user: str) -> None:
+    spent = f"The user {user} has spent "
+    # SQLite's comparisons of parts of text ignore letter case.
+    alerts = Alert.objects.filter(project_id=project_id, kind="spend", summary__startswith=spent)
+    theirs = [pk for pk, summary in alerts.values_list("pk", "summary") if summary.startswith(spent)]
+    silences = Silence.objects.filter(project_id=project_id, kind__in=("", "spend"))
+    with transaction.atomic():
+        Alert.objects.filter(pk__in=theirs).delete()
+        SpendBudget.objects.filter(project_id=project_id, scope="user", key=user).delete()
+        silences.filter(pk__in=[one.pk for one in silences if one.subject.endswith(f": {user}")]).delete()

@@ -1,0 +1,45 @@
+import time
+
+from celery import shared_task
+
+from reliability import scheduler
+from reliability.projects.models import Project
+from reliability.retention.batches import giving_way
+from reliability.retention.bookkeeping import tidy
+from reliability.retention.sums import purge_old_days
+from reliability.retention.traces import purge_some
+
+PURGE_SPANS = "reliability.retention.tasks.purge_spans"
+# A worker gives up its slot this often, and a server that is asked to stop waits no longer.
+_PURGE_SECONDS = 2
+
+
+@shared_task
+def purge_spans() -> None:
+    """A batch for each project in turn."""
+    deadline = time.monotonic() + _PURGE_SECONDS
+    projects = list(Project.objects.values_list("pk", flat=True))
+    while projects := [project_id for project_id in projects if _turn(project_id)]:
+        if time.monotonic() > deadline:
+            scheduler.wake(PURGE_SPANS)
+            return
+
+
+def _turn(project_id: int) -> bool:
+    with giving_way():
+        return purge_some(project_id, time.time_ns())
+
+
+@shared_task
+def purge_bookkeeping() -> None:
+    for project_id in list(Project.objects.values_list("pk", flat=True)):
+        purge_old_days(project_id, time.time_ns())
+        tidy(project_id, time.time_ns())
+
+
+def purge_everything() -> None:
+    """All that is due, however long it takes."""
+    for project_id in list(Project.objects.values_list("pk", flat=True)):
+        while _turn(project_id):
+            pass
+    purge_bookkeeping()

@@ -1,0 +1,100 @@
+"""Purging spans, a batch at a time. An hour is sealed before the first of its spans goes, so no sum ever changes."""
+
+from collections.abc import Collection
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+
+from reliability import hotwrite
+from reliability.books.lock import hold_books
+from reliability.books.models import SealedHour
+from reliability.books.seals import keeping_sealed, sealed_among
+from reliability.core.buckets import HOURS, MINUTES
+from reliability.core.clock import DAY, HOUR
+from reliability.core.facts import Kind
+from reliability.core.figures import Figures
+from reliability.retention import stored
+from reliability.retention.batches import delete_some
+from reliability.retention.models import PurgedDay
+from reliability.retention.stored import StoredTrace
+from reliability.rollups.models import Rollup
+
+_NEW_HOURS_AT_ONCE = 200
+
+
+def retention() -> int:
+    # Nothing arrived before 1970, and more nanoseconds than these would not fit a database's integer.
+    return round(min(settings.ARK_RETENTION_DAYS, 50_000) * DAY)
+
+
+def purge_some(project_id: int, now: int) -> bool:
+    """One short turn at the books. True if it did something, so that there may be more to do."""
+    with hold_books(project_id):
+        if retention() > DAY and _drop_unrelated(project_id, now - DAY):
+            return True
+        cutoff = now - retention()
+        # A sender's clock may run ahead, and sealing an hour that is not over would turn live traffic away.
+        ended_before = cutoff // HOUR * HOUR
+        # Traces wait for the end of their hour anyway. This spares reading them again and again until then.
+        arrived_before = ended_before if retention() > HOUR else cutoff
+        return any(
+            _purge(
+                project_id,
+                stored.oldest(project_id, about_agents=about, arrived_before=arrived_before, ended_before=ended_before),
+            )
+            for about in ([True] if retention() > DAY else [True, False])
+        )
+
+
+def _drop_unrelated(project_id: int, cutoff: int) -> bool:
+    """Traces with nothing about agents leave as if they had never come. To seal their hours would freeze the rest."""
+    traces = stored.oldest(project_id, about_agents=False, arrived_before=cutoff, ended_before=cutoff + 2 * DAY)
+    if traces:
+        sealed = sealed_among(project_id, {hour for trace in traces for hour in _hours_of(trace)})
+        kept = [trace._replace(figures=keeping_sealed(trace.figures, Figures(), sealed)) for trace in traces]
+        stored.withdraw(project_id, list(zip(traces, kept, strict=True)))
+    return bool(traces)
+
+
+def _purge(project_id: int, traces: list[StoredTrace]) -> bool:
+    """Seal, clear the minutes, then delete: the traces go last, so a purge that was cut short is taken up again."""
+    hours_of = {trace.id: _hours_of(trace) for trace in traces}
+    hours = {hour for own in hours_of.values() for hour in own}
+    if unsealed := hours - sealed_among(project_id, hours):
+        # Spans that have been acknowledged for an hour must be in its figures before those are final.
+        unsealed -= (awaited := unsealed & {ended // HOUR for ended in stored.waiting_times(project_id)})
+        if unsealed:
+            rows = [(project_id, hour) for hour in sorted(unsealed)[:_NEW_HOURS_AT_ONCE]]
+            with transaction.atomic():
+                hotwrite.upsert(SealedHour, ("project", "hour"), rows)
+            return True
+        traces = [trace for trace in traces if not hours_of[trace.id] & awaited]
+        hours -= awaited
+    if not traces:
+        return False
+    if not any(delete_some(minute_rows(project_id, first * HOURS, end * HOURS)) for first, end in _stretches(hours)):
+        with transaction.atomic():
+            _note_days(project_id, {hour // 24 for hour in hours}, max(trace.received for trace in traces))
+            stored.forget(project_id, traces)
+    return True
+
+
+def _hours_of(trace: StoredTrace) -> set[int]:
+    return {span.ended // HOUR for span in trace.spans} | {fact.ended // HOUR for fact in trace.figures.facts}
+
+
+def _stretches(hours: Collection[int]) -> list[tuple[int, int]]:
+    firsts = sorted(hour for hour in hours if hour - 1 not in hours)
+    return list(zip(firsts, sorted(hour + 1 for hour in hours if hour + 1 not in hours), strict=True))
+
+
+def minute_rows(project_id: int, start: int, end: int) -> QuerySet[Rollup]:
+    return Rollup.objects.filter(
+        project_id=project_id, kind__in=list(Kind), resolution=MINUTES, bucket__range=(start, end - 1)
+    )
+
+
+def _note_days(project_id: int, days: set[int], received: int) -> None:
+    rows = [(project_id, day, received) for day in days]
+    hotwrite.upsert(PurgedDay, ("project", "day"), rows, replace=("received",))
