@@ -1,5 +1,6 @@
 """One request to a sending route and its answer, whichever server layer carries them."""
 
+import codecs
 import json
 import time
 from collections.abc import Mapping
@@ -7,9 +8,12 @@ from dataclasses import dataclass, field
 
 from ingest.bodies import inflate, parse_json
 from ingest.evidence import read_event
+from ingest.json_parts import json_requests
 from ingest.otlp import Signal, from_json, from_protobuf, replies
 from ingest.otlp.replies import JSON, PROTOBUF
+from ingest.parts import PART_BYTES, Allowance
 from ingest.pipeline import read_items
+from ingest.protobuf_stream import protobuf_requests
 from ingest.refusals import Refusal
 from reliability.inbox.batch import Batch
 
@@ -23,6 +27,8 @@ ROUTES: dict[str, Signal | None] = {
     EVIDENCE: None,
 }
 _PROTOBUF_TYPES = (PROTOBUF, "application/protobuf")
+# Decoded, a body can take 100 times its size, so a larger one is read in parts.
+WHOLE_UP_TO = 2 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -66,11 +72,16 @@ class Exchange:
         if self._signal is None:
             self._acknowledgement = read_event(batch, body, time.time_ns())
         elif self._type == PROTOBUF:
-            read_items(batch, from_protobuf.items(body, self._signal), self._signal, self._service)
+            for part in _protobuf_parts(body, self._signal):
+                read_items(batch, from_protobuf.items(part, self._signal), self._signal, self._service)
         elif self._declared != JSON:
             raise Refusal(415, "unsupported_media_type", f"Content-Type must be {PROTOBUF} or {JSON}")
         elif body:
-            read_items(batch, from_json.items(parse_json(body), self._signal), self._signal, self._service)
+            for part in _json_parts(body, self._signal):
+                read_items(batch, from_json.items(parse_json(part), self._signal), self._signal, self._service)
+        if not (batch.traces or batch.rejected or batch.dropped):
+            # OTLP asks for a 200 here. Whoever sends another format by mistake finds it on the status page.
+            batch.drop("requests_without_telemetry")
 
     def stored(self, batch: Batch) -> Reply:
         """The answer once the batch is committed."""
@@ -100,3 +111,17 @@ class Exchange:
         elif refusal.status == 405:
             headers["Allow"] = "POST"
         return Reply(refusal.status, self._type, replies.failure(self._type, refusal.code, str(refusal)), headers)
+
+
+def _protobuf_parts(body: bytes, signal: Signal) -> list[bytes]:
+    return [body] if len(body) <= WHOLE_UP_TO else list(protobuf_requests(body, signal))
+
+
+def _json_parts(body: bytes, signal: Signal) -> list[bytes]:
+    if len(body) <= WHOLE_UP_TO:
+        return [body]
+    first = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
+    chunks = (body[start : start + PART_BYTES] for start in range(first, len(body), PART_BYTES))
+    parts = list(json_requests(chunks, Allowance()))
+    # With nothing of this route's signal, a part of another gets the refusal that says so.
+    return [part for found, part in parts if found is signal] or [part for _, part in parts[:1]]

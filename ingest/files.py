@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from io import BufferedReader
 from typing import IO, Any
 
+from ingest.bodies import parse_json
 from ingest.json_stream import json_documents
 from ingest.otlp import from_json, from_protobuf
 from ingest.pipeline import read_items
-from ingest.protobuf_stream import looks_like_protobuf, protobuf_requests
+from ingest.protobuf_stream import looks_like_protobuf, protobuf_file_requests
 from ingest.refusals import Refusal, undecodable
 from reliability.inbox.batch import Batch
 
@@ -41,24 +42,25 @@ def read_file(project_id: int, file: BufferedReader) -> Iterator[Piece]:
 
 
 def _json_pieces(project_id: int, stream: IO[bytes]) -> Iterator[Piece]:
-    for line, document in json_documents(stream):
+    for line, text in json_documents(stream):
         piece = Piece(f"line {line}", Batch(project_id))
         try:
-            if isinstance(document, Refusal):
-                raise document
+            if isinstance(text, Refusal):
+                raise text
+            document = parse_json(text)
             signals = from_json.signals_in(document)
             if document and not signals:
                 raise undecodable("this is not OTLP: it has no resourceSpans, resourceLogs or resourceMetrics")
             for signal in signals:
                 read_items(piece.batch, from_json.items(document, signal), signal)
         except Refusal as refusal:
-            piece.problem = str(refusal)
+            piece.place, piece.problem = f"line {line + refusal.lines_in}", str(refusal)
         yield piece
 
 
 def _protobuf_pieces(project_id: int, stream: IO[bytes]) -> Iterator[Piece]:
-    for offset, signal, request in protobuf_requests(stream):
-        piece = Piece(f"byte {offset}", Batch(project_id))
+    for offset, signal, request in protobuf_file_requests(stream):
+        piece = Piece(f"the part up to byte {offset}", Batch(project_id))
         try:
             read_items(piece.batch, from_protobuf.items(request, signal), signal)
         except Refusal as refusal:

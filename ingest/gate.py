@@ -6,12 +6,13 @@ So keys, sizes and overload are judged here, a small body is handled here, and a
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterator, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl
 
-from django.db import DatabaseError, close_old_connections
+from django.db import Error, close_old_connections
 
 from ingest.exchange import ROUTES, Exchange, Reply
 from ingest.refusals import MAX_BODY_BYTES, Refusal, too_large
@@ -24,25 +25,51 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
+PROJECT_ID = "ark.project_id"
 SMALL_BODY = 16 * 1024
-MAX_LARGE_WAITING_PER_PROJECT = 32
+# Requests of one project that may be under way. Together they leave room in the queue of commits for other projects.
+MAX_SMALL_WAITING = 256
+MAX_LARGE_WAITING = 32
+MAX_KEYS_WAITING = 256
+# A sender that vanishes in mid-upload sends no goodbye, and would keep its place for good.
+UPLOAD_PAUSE_SECONDS = 10
+
+
+class _Places:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._taken: Counter[int] = Counter()
+
+    @contextmanager
+    def take(self, project_id: int) -> Iterator[None]:
+        if self._taken[project_id] >= self._most:
+            raise Unavailable("this project has too many requests under way")
+        self._taken[project_id] += 1
+        try:
+            yield
+        finally:
+            self._taken[project_id] -= 1
 
 
 class Gate:
     def __init__(self, django: Application) -> None:
         self._django = django
-        self._lookups = ThreadPoolExecutor(2, "ark-keys")
-        self._waiting: Counter[int] = Counter()
+        self._key_threads = ThreadPoolExecutor(2, "ark-keys")
+        self._lookups: dict[str, asyncio.Future[Grant]] = {}
+        self._small, self._large = _Places(MAX_SMALL_WAITING), _Places(MAX_LARGE_WAITING)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        route = scope["path"].removeprefix(scope.get("root_path", "")).rstrip("/") or "/"
-        if scope["method"] != "POST" or route not in ROUTES:
+        # An endpoint that ends in a slash gives //v1/traces in some exporters.
+        route = "/" + scope["path"].removeprefix(scope.get("root_path", "")).strip("/")
+        if route not in ROUTES or (route == "/" and scope["method"] != "POST"):
             await self._django(scope, receive, send)
             return
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         exchange = Exchange(route, headers, dict(parse_qsl(scope["query_string"].decode("latin-1"))))
         body = _Body(receive)
         try:
+            if scope["method"] != "POST":
+                raise Denied(405, "method_not_allowed", "this route takes POST")
             project_id = (await self._authorize(headers.get("authorization", ""))).project_id
             check_backlog(project_id)
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
@@ -53,33 +80,45 @@ class Gate:
                 return
             else:
                 batch = exchange.note(project_id, too_large())
-            await asyncio.wait_for(asyncio.wrap_future(submit(batch)), COMMIT_TIMEOUT)
+            with self._small.take(project_id):
+                await asyncio.wait_for(asyncio.wrap_future(submit(batch)), COMMIT_TIMEOUT)
             reply = exchange.stored(batch)
         except Denied as denied:
             reply = exchange.refused(Refusal(denied.status, denied.code, str(denied)))
         except Unavailable as unavailable:
             reply = exchange.unavailable(str(unavailable))
-        except (DatabaseError, TimeoutError):
+        except (Error, TimeoutError):
             reply = exchange.unavailable(DATABASE_DOWN)
         except ConnectionResetError:
             return
+        except OSError as error:
+            # Django keeps a large body in a temporary file.
+            reply = exchange.unavailable(f"the body could not be buffered: {error.strerror}")
         await _answer(send, reply)
 
     async def _authorize(self, authorization: str) -> Grant:
         if grant := authorize_from_cache(authorization, Scope.INGEST):
             return grant
-        lookup = asyncio.get_running_loop().run_in_executor(self._lookups, _look_up, authorization)
-        return await asyncio.wait_for(lookup, COMMIT_TIMEOUT)
+        # Requests with one key share one lookup, so that they do not pile up behind a database that has stalled.
+        lookup = self._lookups.get(authorization) or self._start_lookup(authorization)
+        await asyncio.wait([lookup], timeout=COMMIT_TIMEOUT)
+        if not lookup.done():
+            raise Unavailable(DATABASE_DOWN)
+        return lookup.result()
+
+    def _start_lookup(self, authorization: str) -> asyncio.Future[Grant]:
+        if len(self._lookups) >= MAX_KEYS_WAITING:
+            raise Unavailable("too many keys are waiting to be checked")
+        lookup = asyncio.get_running_loop().run_in_executor(self._key_threads, _look_up, authorization)
+        # Asking for the exception marks it as seen, for when every request has given up waiting.
+        lookup.add_done_callback(lambda _: self._lookups.pop(authorization).exception())
+        self._lookups[authorization] = lookup
+        return lookup
 
     async def _pass_on(self, project_id: int, scope: Message, body: "_Body", send: Send) -> bool:
         """Hand the request to Django. False if its body turned out too large, in which case nothing was answered."""
-        if self._waiting[project_id] >= MAX_LARGE_WAITING_PER_PROJECT:
-            raise Unavailable("this project has too many large requests under way")
-        self._waiting[project_id] += 1
-        try:
-            await self._django(scope, body.replay, send)
-        finally:
-            self._waiting[project_id] -= 1
+        with self._large.take(project_id):
+            await self._django({**scope, PROJECT_ID: project_id}, body.replay, send)
         return body.size <= MAX_BODY_BYTES
 
 
@@ -95,12 +134,10 @@ class _Body:
 
     async def is_small(self) -> bool:
         while self._more and self.size <= SMALL_BODY:
-            message = await self._receive()
+            message = await self._next()
             if message["type"] == "http.disconnect":
                 raise ConnectionResetError
             self.head += message.get("body", b"")
-            self.size = len(self.head)
-            self._more = message.get("more_body", False)
         return self.size <= SMALL_BODY
 
     async def replay(self) -> Message:
@@ -108,10 +145,19 @@ class _Body:
             self._replayed = True
             head, self.head = self.head, b""
             return {"type": "http.request", "body": head, "more_body": self._more}
-        message = await self._receive()
-        self.size += len(message.get("body", b""))
+        message = await self._next() if self._more else await self._receive()
         # Django drops a request whose client has left, and leaves the answer to the gate.
         return {"type": "http.disconnect"} if self.size > MAX_BODY_BYTES else message
+
+    async def _next(self) -> Message:
+        try:
+            async with asyncio.timeout(UPLOAD_PAUSE_SECONDS):
+                message = await self._receive()
+        except TimeoutError:
+            raise Unavailable("the body stopped arriving") from None
+        self.size += len(message.get("body", b""))
+        self._more = message.get("more_body", False)
+        return message
 
 
 def _addressed(scope: Message, route: str) -> Message:

@@ -1,29 +1,21 @@
 """The JSON documents of a file: one to a line or pretty-printed, and a very large one in parts."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
-import ijson
+from ingest.bodies import brackets
+from ingest.json_parts import json_requests
+from ingest.refusals import Refusal, undecodable
 
-from ingest.bodies import brackets, parse_json
-from ingest.refusals import MAX_DEPTH, Refusal, too_deep, undecodable
-
-Document = dict[str, Any]
-
-_WHOLE_UP_TO = 4 * 1024 * 1024
-_ITEMS_A_PART = 1000
+_WHOLE_UP_TO = 2 * 1024 * 1024
 _REQUEST_START = re.compile(rb'\{\s*"resource_?(?:spans|logs|metrics)"', re.IGNORECASE)
-_ITEM = re.compile(r"(\w+)\.item\.(\w+)\.item\.(spans|logRecords|log_records|metrics)\.item")
-_RESOURCE = re.compile(r"\w+\.item\.resource")
-_SCOPE = re.compile(r"\w+\.item\.\w+\.item\.scope")
 
 
-def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, Document | Refusal]]:
-    """Each with the number of its line. After a bad one, reading goes on with the next."""
+def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, bytes | Refusal]]:
+    """Each with the number of its first line. After a bad one, reading goes on with the next."""
     lines = _Lines(stream)
     while lines.skip_blank():
         number, chunks = lines.number, lines.document()
@@ -35,11 +27,19 @@ def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, Document | Refusal]
                     yield from ((number, part) for part in _parts(chain(held, chunks)))
                     break
             else:
-                yield number, parse_json(b"".join(held).rstrip())
+                yield number, b"".join(held).rstrip()
         except Refusal as refusal:
-            yield number + refusal.lines_in, refusal
+            yield number, refusal
         for _ in chunks:
             pass
+
+
+def _parts(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    part = None
+    for _, part in json_requests(chunks):
+        yield part
+    if part is None:
+        raise undecodable("this is not OTLP: it has no spans, log records or metrics")
 
 
 class _Lines:
@@ -84,74 +84,3 @@ class _Lines:
 def _depth_change(line: bytes) -> int:
     steps = brackets(line)
     return 2 * steps.count(1) - len(steps)
-
-
-class _ChunkReader(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def _parts(chunks: Iterator[bytes]) -> Iterator[Document]:
-    """A request too large to hold, as smaller ones. Items wait only while their resource or scope is still to come."""
-    resource: Any = None
-    groups: list[Document] = []
-    layout: tuple[str, ...] = ()
-
-    def part() -> Document:
-        return {
-            layout[0]: [
-                {"resource": resource, layout[1]: [{**group, layout[2]: group.pop("items")} for group in groups]}
-            ]
-        }
-
-    try:
-        events = ijson.parse(io.BufferedReader(_ChunkReader(chunks)), use_float=True)
-        for prefix, event, _ in events:
-            level = prefix.count(".")
-            if event == "start_map" and level == 3 and prefix.endswith(".item"):
-                groups.append({"items": []})
-            elif event == "start_map" and _RESOURCE.fullmatch(prefix):
-                resource = _build(events, level)
-            elif event == "start_map" and _SCOPE.fullmatch(prefix):
-                groups[-1]["scope"] = _build(events, level)
-            elif event == "start_map" and (item := _ITEM.fullmatch(prefix)):
-                layout = item.groups()
-                groups[-1]["items"].append(_build(events, level))
-                is_placed = resource is not None and "scope" in groups[-1]
-                if is_placed and sum(len(group["items"]) for group in groups) >= _ITEMS_A_PART:
-                    yield part()
-                    groups = [{**groups[-1], "items": []}]
-            elif event == "end_map" and level == 1:
-                if layout:
-                    yield part()
-                resource, groups = None, []
-    except (ijson.JSONError, UnicodeError, IndexError):
-        raise undecodable(
-            "invalid or truncated JSON in a large document; what came before the fault is loaded"
-        ) from None
-    if not layout:
-        raise undecodable("this is not OTLP: it has no spans, log records or metrics")
-
-
-def _build(events: Iterator[tuple[str, str, Any]], level: int) -> Any:
-    builder = ijson.ObjectBuilder()
-    builder.event("start_map", None)
-    depth = 1
-    for _, event, value in events:
-        builder.event(event, value)
-        depth += event.startswith("start_") - event.startswith("end_")
-        if depth == 0:
-            break
-        if level + 1 + depth > MAX_DEPTH:
-            raise too_deep()
-    return builder.value

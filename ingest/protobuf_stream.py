@@ -1,15 +1,25 @@
-"""A protobuf file as small requests. It may hold one request, several end to end, or each after its length."""
+"""Protobuf as small requests: one large request, or a file of several, end to end or each after its length."""
 
 import re
 from collections.abc import Iterator
-from typing import IO
+from io import BufferedReader, BytesIO
+from typing import IO, Any
+
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from ingest.otlp import Signal
-from ingest.refusals import MAX_BODY_BYTES, Refusal, undecodable
+from ingest.parts import PART_BYTES, Allowance, Mark, Part, Step, regroup
+from ingest.refusals import MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEM_VALUES, Refusal, too_deep, too_intricate, undecodable
 
-_ITEMS_A_REQUEST = 1000
+_SCHEMAS = {Signal.SPANS: TracesData, Signal.LOGS: LogsData, Signal.METRICS: MetricsData}
+_VARINT, _WITH_LENGTH = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
 # In all three signals, field 1 describes a group and field 2 repeats its members.
 _FIRST, _SECOND = 0x0A, 0x12
+_IN_RESOURCE = {_FIRST: Mark.RESOURCE, _SECOND: Mark.SCOPE_END}
+_IN_SCOPE = {_FIRST: Mark.SCOPE, _SECOND: Mark.ITEM}
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _SPAN_IDS = re.compile(rb"\x0a\x10.{16}\x12\x08", re.DOTALL)
 
@@ -23,45 +33,55 @@ def _has_lengths(head: bytes) -> bool:
     return len(head) > 4 and head[0] < 4 and head[4] == _FIRST
 
 
-def protobuf_requests(stream: IO[bytes]) -> Iterator[tuple[int, Signal, bytes]]:
-    """Each with its place in the file and the signal that it turns out to hold."""
+def protobuf_requests(body: bytes, signal: Signal) -> Iterator[bytes]:
+    steps = _resources(_Reader(BufferedReader(BytesIO(body))), len(body))  # type: ignore[type-var]
+    return (_encode(part, signal) for part in regroup(steps, Allowance()))
+
+
+def protobuf_file_requests(stream: IO[bytes]) -> Iterator[tuple[int, Signal, bytes]]:
+    """Each with how far the file has been read, and the signal that it turns out to hold."""
     reader = _Reader(stream)
-    if _has_lengths(stream.peek(5)):  # type: ignore[attr-defined]
-        while reader.has_more():
-            size = int.from_bytes(reader.read(4))
-            yield from _resources(reader, reader.position + size)
-    else:
-        yield from _resources(reader, None)
+    has_lengths = _has_lengths(stream.peek(5))  # type: ignore[attr-defined]
+    while reader.has_more():
+        end = int.from_bytes(reader.read(4)) + reader.position if has_lengths else None
+        for part in regroup(_resources(reader, end), None):
+            signal = _signal_of([item for scoped in part.scopes for item in scoped.items])
+            yield reader.position, signal, _encode(part, signal)
 
 
-def _resources(reader: "_Reader", end: int | None) -> Iterator[tuple[int, Signal, bytes]]:
-    for _, resource_end in reader.fields(end):
-        resource = b""
-        for tag, scope_end in reader.fields(resource_end):
-            if tag == _FIRST:
-                resource = _field(_FIRST, reader.read_to(scope_end))
-            elif tag == _SECOND:
-                for position, signal, scoped in _scope(reader, scope_end):
-                    yield position, signal, _field(_FIRST, resource + _field(_SECOND, scoped))
+def _resources(reader: "_Reader", end: int | None) -> Iterator[Step]:
+    for outer_tag, resource_end in reader.fields(end):
+        for tag, scope_end in reader.fields(resource_end) if outer_tag == _FIRST else ():
+            if tag == _SECOND:
+                for inner_tag, item_end in reader.fields(scope_end):
+                    yield _IN_SCOPE.get(inner_tag, Mark.SKIPPED), reader.read_to(item_end)
+            yield _IN_RESOURCE.get(tag, Mark.SKIPPED), reader.read_to(scope_end)
+        yield Mark.RESOURCE_END, b""
 
 
-def _scope(reader: "_Reader", end: int) -> Iterator[tuple[int, Signal, bytes]]:
-    scope, position = b"", reader.position
-    items: list[bytes] = []
+def _encode(part: Part, signal: Signal) -> bytes:
+    scopes = (
+        _field(_SECOND, _field(_FIRST, one.scope or b"") + b"".join(_field(_SECOND, item) for item in one.items))
+        for one in part.scopes
+    )
+    request = _field(_FIRST, _field(_FIRST, part.resource or b"") + b"".join(scopes))
+    if len(request) > 3 * PART_BYTES:
+        # Only one huge item or resource makes a part this large. Text is harmless; countless values are not.
+        reader = _Reader(BufferedReader(BytesIO(request)))  # type: ignore[type-var]
+        for count, _ in enumerate(_values(reader, len(request), _SCHEMAS[signal].DESCRIPTOR, 1)):
+            if count > MAX_ITEM_VALUES:
+                raise too_intricate()
+    return request
 
-    def part() -> tuple[int, Signal, bytes]:
-        return position, _signal_of(items), scope + b"".join(_field(_SECOND, item) for item in items)
 
-    for tag, item_end in reader.fields(end):
-        if tag == _FIRST:
-            scope = _field(_FIRST, reader.read_to(item_end))
-        elif tag == _SECOND:
-            items.append(reader.read_to(item_end))
-            if len(items) >= _ITEMS_A_REQUEST or reader.position - position > MAX_BODY_BYTES // 8:
-                yield part()
-                items, position = [], reader.position
-    if items:
-        yield part()
+def _values(reader: "_Reader", end: int, schema: Any, depth: int) -> Iterator[None]:
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    for tag, field_end in reader.fields(end):
+        yield
+        known = schema.fields_by_number.get(tag >> 3)
+        if known and known.message_type and tag & 7 == _WITH_LENGTH:
+            yield from _values(reader, field_end, known.message_type, depth + 1)
 
 
 def _signal_of(items: list[bytes]) -> Signal:
@@ -98,15 +118,22 @@ class _Reader:
         return self.read(end - self.position)
 
     def fields(self, end: int | None) -> Iterator[tuple[int, int]]:
-        """The tag and the end of each field. Above its items, OTLP has only fields that begin with their length."""
+        """The tag and the end of each field. What the caller leaves unread of it is skipped."""
         while self.has_more() if end is None else self.position < end:
             tag = self._varint()
-            if tag & 7 != 2:
-                raise self._damaged()
-            size = self._varint()
+            if tag & 7 == _WITH_LENGTH:
+                size = self._varint()
+            elif tag & 7 == _VARINT:
+                self._varint()
+                size = 0
+            else:
+                size = _FIXED_SIZES.get(tag & 7, -1)
             field_end = self.position + size
+            if size < 0 or tag >> 3 == 0 or (end is not None and field_end > end):
+                raise self._damaged()
             yield tag, field_end
-            self.read_to(field_end)
+            if self.position != field_end:
+                self.read_to(field_end)
 
     def _varint(self) -> int:
         value = 0

@@ -2,6 +2,9 @@
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 64
+# A few bytes can spell an item or a value, so the size of a body alone bounds neither time nor memory well.
+MAX_ITEMS = 200_000
+MAX_ITEM_VALUES = 500_000
 
 
 class Refusal(Exception):
@@ -35,3 +38,12 @@ def too_large() -> Refusal:
 
 def too_deep() -> Refusal:
     return Refusal(400, "nested_too_deep", f"the body is nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def too_many_items() -> Refusal:
+    message = f"the request is over the limit of {MAX_ITEMS:,} spans or records; send smaller batches"
+    return Refusal(413, "request_too_large", message)
+
+
+def too_intricate() -> Refusal:
+    return Refusal(413, "request_too_large", f"one span or record is over the limit of {MAX_ITEM_VALUES:,} values")

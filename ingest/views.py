@@ -1,8 +1,6 @@
 """The sending routes."""
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-
-from django.db import DatabaseError
+from django.db import Error
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
@@ -10,23 +8,14 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from ingest.decoders import decode
 from ingest.exchange import Exchange, Reply
+from ingest.gate import PROJECT_ID
 from ingest.otlp.replies import JSON, PROTOBUF
 from ingest.refusals import MAX_BODY_BYTES, Refusal
-from reliability.inbox.batch import Batch
 from reliability.inbox.committer import DATABASE_DOWN, Unavailable, commit
 from reliability.projects.keys import Denied, authorize
 from reliability.projects.models import Scope
-
-# One body is decoded at a time: that takes several times its size in memory, and threads would share one core anyway.
-_decoder = ThreadPoolExecutor(1, "ark-decode")
-_MAX_WAIT_FOR_DECODER = 4
-
-
-def _result(reading: Future[Batch]) -> Batch:
-    if not wait([reading], _MAX_WAIT_FOR_DECODER).done and reading.cancel():
-        raise Unavailable("ARK is busy with other large requests")
-    return reading.result()
 
 
 class _AnyAccept(BaseContentNegotiation):
@@ -66,15 +55,20 @@ class SendingView(APIView):
 
     def _receive(self, request: Request, exchange: Exchange) -> Reply:
         try:
-            project_id = authorize(request.headers.get("Authorization", ""), Scope.INGEST).project_id
+            project_id = _project_id(request)
             # Read from the stream: a chunked body has no Content-Length, and DRF takes that for no body.
-            reading = _decoder.submit(lambda: exchange.read(project_id, request._request.read(MAX_BODY_BYTES + 1)))
-            batch = _result(reading)
+            batch = decode(project_id, lambda: exchange.read(project_id, request._request.read(MAX_BODY_BYTES + 1)))
             commit(batch)
         except Denied as denied:
             return exchange.refused(Refusal(denied.status, denied.code, str(denied)))
         except Unavailable as unavailable:
             return exchange.unavailable(str(unavailable))
-        except DatabaseError:
+        except Error:
             return exchange.unavailable(DATABASE_DOWN)
         return exchange.stored(batch)
+
+
+def _project_id(request: Request) -> int:
+    """The gate's answer is used where there is one, so that a waiting request holds no database connection."""
+    known = getattr(request._request, "scope", {}).get(PROJECT_ID)
+    return known or authorize(request.headers.get("Authorization", ""), Scope.INGEST).project_id

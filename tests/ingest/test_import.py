@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingest import json_stream, protobuf_stream
+from ingest import json_stream, parts
 from ingest.importing import Importer
 from tests.support import otlp
 from tests.support.client import public_data
@@ -57,8 +57,7 @@ def test_every_form_of_a_file_gives_the_same_figures_and_a_second_import_changes
 @pytest.mark.parametrize("form", ["lines", "pretty-printed", "protobuf"])
 def test_a_request_too_large_to_hold_is_read_in_parts(ark, load, monkeypatch, form):
     monkeypatch.setattr(json_stream, "_WHOLE_UP_TO", 300)
-    monkeypatch.setattr(json_stream, "_ITEMS_A_PART", 2)
-    monkeypatch.setattr(protobuf_stream, "_ITEMS_A_REQUEST", 2)
+    monkeypatch.setattr(parts, "PART_ITEMS", 2)
 
     assert load(FORMS[form]) == []
 
