@@ -20,6 +20,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 4318,
     data_dir: DataDir = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Also fill a separate project with invented traffic.")] = False,
 ) -> None:
     """Migrate, then serve all of ARK on one port."""
     listener = _listen(host, port)
@@ -32,8 +33,13 @@ def serve(
     from reliability.projects.address import record_start
 
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    record_start(f"http://{f'[{shown_host}]' if ':' in shown_host else shown_host}:{listener.getsockname()[1]}")
+    served_url = f"http://{f'[{shown_host}]' if ':' in shown_host else shown_host}:{listener.getsockname()[1]}"
+    record_start(served_url)
     greeting = _greeting()
+    if demo:
+        from arkweb.demo.start import start_demo
+
+        greeting = f"{greeting.rstrip()}\n\n{start_demo(served_url)}"
     connection.close()
     get_resolver().check()
     # What is loaded by now lives for good, so the garbage collector need not look at it again.

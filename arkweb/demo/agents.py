@@ -1,10 +1,10 @@
 """What each of the three agents does in one run."""
 
 from random import Random
+from typing import NamedTuple
 
 from arkweb.demo.otlp import Error, Trace
 
-GOOD_RELEASE, BAD_RELEASE, FIXED_RELEASE = "2.3.0", "2.4.0", "2.4.1"
 BREAKER = "payment-gateway"
 
 _GPT, _MINI, _CLAUDE = "openai/gpt-4.1", "openai/gpt-4o-mini", "anthropic/claude-sonnet-4-5"
@@ -16,6 +16,13 @@ _NO_ORDER = Error("NotFoundError", "404 no such order")
 _SLOW_PAGE = Error("TimeoutError", "The page did not load within 8 s")
 _FORBIDDEN_PAGE = Error("PermissionDeniedError", "403 Forbidden")
 _GATEWAY_DOWN = Error("TimeoutError", "The payment gateway did not answer within 3 s")
+_AWAITS_APPROVAL = Error("langgraph.errors.GraphInterrupt", "A refund above $200 needs a person's approval")
+
+
+class Release(NamedTuple):
+    version: str
+    gives_up: float  # the share of failed look-ups that end the run
+    is_bad: bool = False
 
 
 def _begin(rng: Random, at: int, service: str, version: str, environment: str = "production") -> Trace:
@@ -30,11 +37,11 @@ def _caller(rng: Random, team: str, *features: str) -> dict[str, str]:
     return {"user.id": user, "session.id": session, "ark.team": team, "ark.feature": rng.choice(features)}
 
 
-def support(rng: Random, at: int, version: str) -> Trace:
+def support(rng: Random, at: int, release: Release) -> Trace:
     """Answers customers. Its bad release passes order ids as numbers, retries, and often gives up."""
-    trace = _begin(rng, at, "helpdesk", version)
+    trace = _begin(rng, at, "helpdesk", release.version)
     caller = _caller(rng, "support", "order-status", "order-status", "returns")
-    bad = version == BAD_RELEASE
+    bad = release.is_bad
     if rng.random() < 0.02:
         trace.chat(_GPT, 0, 0, error=_RATE_LIMITED)
     trace.chat(_GPT, 900, 60, cached=2048)
@@ -43,7 +50,7 @@ def support(rng: Random, at: int, version: str) -> Trace:
     trace.tool("lookup_order", 90, error)
     if error:
         trace.chat(_GPT, 1900, 80, cached=2048)
-        if rng.random() < 0.35:
+        if rng.random() < release.gives_up:
             trace.tool("lookup_order", 90, error)
             return trace.finish("support-agent", caller, error)
         trace.tool("lookup_order", 90)
@@ -52,7 +59,7 @@ def support(rng: Random, at: int, version: str) -> Trace:
     return trace.finish("support-agent", caller)
 
 
-def research(rng: Random, at: int) -> Trace:
+def research(rng: Random, at: int, judge: str) -> Trace:
     """Writes reports from the web: slow, dear, and used to pages that do not load."""
     trace = _begin(rng, at, "research", "0.9.2", "staging" if rng.random() < 0.2 else "production")
     trace.chat(_CLAUDE, 700, 140, cached=4000)
@@ -64,7 +71,10 @@ def research(rng: Random, at: int) -> Trace:
         trace.chat(_IN_HOUSE, 3000, 20)
     trace.chat(_CLAUDE, 3200, 700, cached=4000)
     trace.event("validation.pass" if rng.random() < 0.97 else "validation.fail", "agent_output", schema="Report")
-    return trace.finish("research-agent", _caller(rng, "insights", "market-report", "competitor-watch"))
+    trace.evaluation("grounded", rng.random() < (0.93 if judge == "1" else 0.82), "citation-judge", judge)
+    # The same few reports are written again and again, which gives pass^k.
+    task = {"ark.task.id": f"report-{rng.randrange(8)}"}
+    return trace.finish("research-agent", _caller(rng, "insights", "market-report", "competitor-watch") | task)
 
 
 def billing(rng: Random, at: int, *, gateway_down: bool = False, breaker: tuple[str, ...] = ()) -> Trace:
@@ -83,3 +93,12 @@ def billing(rng: Random, at: int, *, gateway_down: bool = False, breaker: tuple[
     trace.chat(_MINI, 1400, 110)
     trace.event("validation.pass" if rng.random() < 0.995 else "validation.fail", "charge_card", schema="Receipt")
     return trace.finish("billing-agent", caller)
+
+
+def refund(rng: Random, at: int) -> Trace:
+    """Stops to wait for a person, which is no failure."""
+    trace = _begin(rng, at, "payments", "1.8.0")
+    trace.chat(_MINI, 1100, 60)
+    trace.tool("lookup_invoice", 140)
+    trace.chat(_MINI, 1500, 90)
+    return trace.finish("billing-agent", _caller(rng, "finance", "refunds"), _AWAITS_APPROVAL)

@@ -1,14 +1,17 @@
 """One run of an agent, written as OTLP/JSON in the OpenTelemetry GenAI conventions."""
 
-import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from random import Random
 from typing import Any, NamedTuple
+
+import msgspec
 
 from reliability.core.clock import MILLISECOND
 
 Attributes = Mapping[str, str | int | float | bool]
 _STATUS_ERROR = 2
+_VALUE_FIELDS = {bool: "boolValue", int: "intValue", float: "doubleValue", str: "stringValue"}
 
 
 class Error(NamedTuple):
@@ -16,13 +19,8 @@ class Error(NamedTuple):
     text: str
 
 
-def _value(value: str | int | float | bool) -> dict[str, object]:
-    kinds = {bool: "boolValue", int: "intValue", float: "doubleValue", str: "stringValue"}
-    return {kinds[type(value)]: value}
-
-
 def _attributes(attributes: Attributes) -> list[dict[str, object]]:
-    return [{"key": key, "value": _value(value)} for key, value in attributes.items()]
+    return [{"key": key, "value": {_VALUE_FIELDS[type(value)]: value}} for key, value in attributes.items()]
 
 
 class Trace:
@@ -106,6 +104,12 @@ class Trace:
         root.update(spanId=self.root, parentSpanId="", startTimeUnixNano=self.started)
         return self
 
+    def crashed(self) -> "Trace":
+        """As if the process had died before it could export the run's own span."""
+        self.spans.pop()
+        self.records.clear()
+        return self
+
     def ending_at(self, moment: int) -> "Trace":
         shift = moment - self.clock
         for item in (*self.spans, *self.records):
@@ -115,15 +119,18 @@ class Trace:
 
 
 def _request(signal: str, field: str, parts: Iterable[tuple[Attributes, list[dict[str, Any]]]]) -> bytes:
+    by_resource: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+    for resource, items in parts:
+        by_resource[tuple(resource.items())] += items
     resources = [
         {
-            "resource": {"attributes": _attributes(resource)},
+            "resource": {"attributes": _attributes(dict(resource))},
             f"scope{signal}": [{"scope": {"name": "demo"}, field: items}],
         }
-        for resource, items in parts
+        for resource, items in by_resource.items()
         if items
     ]
-    return json.dumps({f"resource{signal}": resources}).encode()
+    return msgspec.json.encode({f"resource{signal}": resources})
 
 
 def traces_request(traces: Iterable[Trace]) -> bytes:

@@ -6,59 +6,83 @@ from random import Random
 
 from arkweb.demo import agents
 from arkweb.demo.otlp import Trace
-from reliability.core.clock import DAY, HOUR, MINUTE, SECOND
+from reliability.core.clock import HOUR, MINUTE, SECOND
 
-HISTORY = 7 * DAY
-# Runs an hour at the busiest time of day; the quietest has a third of that.
-SUPPORT_RUNS, RESEARCH_RUNS, BILLING_RUNS = 26, 7, 20
+# Hours are counted from the founding of the demo project, so every installation gets the same past.
+WEEK = 7 * 24
+# Runs an hour at the busiest time of day; the quietest has half of that.
+SUPPORT_RUNS, RESEARCH_RUNS, BILLING_RUNS = 22, 6, 16
+_BAD_RELEASE_HOURS = range(WEEK - 14, WEEK - 9)
+_NEW_JUDGE_HOUR = -50
+# Failed payments in each past outage. There are nine outages, so the live recovery earns Survivor its silver.
+_OUTAGES = {-19: 3, -31: 3, -45: 3, -70: 7, -88: 3, -101: 3, -123: 3, -140: 3, -158: 3}
 
-# The live incident, in seconds: checkout gets busy, and the payment gateway stops answering for a while.
-RUSH_ENDS = 270
-OUTAGE_BEGINS, TRIPS, OUTAGE_ENDS, CLOSES = 10, 14, 40, 46
-_BREAKER_REPORTS = {TRIPS: ("open",), 28: ("half_open", "open"), OUTAGE_ENDS: ("half_open",), CLOSES: ("close",)}
+# The live incident, in seconds: the payment gateway stops answering, and afterwards customers rush to pay.
+OUTAGE_BEGINS, TRIPS, OUTAGE_ENDS, CLOSES, RUSH_ENDS = 10, 14, 54, 58, 160
+_BREAKER_REPORTS = {
+    0: ("close",),  # in case the last start was stopped in mid-outage
+    TRIPS: ("open",),
+    34: ("half_open", "open"),
+    OUTAGE_ENDS: ("half_open",),
+    CLOSES: ("close",),
+}
 
 
-def _support_release(at: int, founded: int) -> str:
-    if at < founded - 16 * HOUR:
-        return agents.GOOD_RELEASE
-    return agents.BAD_RELEASE if at < founded - 10 * HOUR else agents.FIXED_RELEASE
+def _release(hour: int) -> agents.Release:
+    """Every week has one bad release of the support agent, and a fix some hours later."""
+    week, hour_of_week = divmod(hour, WEEK)
+    if hour_of_week in _BAD_RELEASE_HOURS:
+        return agents.Release(f"2.{week + 5}.0", gives_up=0.55, is_bad=True)
+    if hour_of_week >= _BAD_RELEASE_HOURS.stop:
+        return agents.Release(f"2.{week + 5}.1", gives_up=0)
+    # While the bad release is in the long windows, one more failure would raise a ticket that outlasts the story.
+    return agents.Release(f"2.{week + 4}.1", gives_up=0.2 if hour_of_week > 24 else 0)
+
+
+def _judge(hour: int) -> str:
+    return "1" if hour < _NEW_JUDGE_HOUR else "2"
 
 
 def past_hour(hour: int, founded: int) -> Iterator[Trace]:
-    """The runs that began in one hour, the same whenever it is asked for. `founded` is when the demo was first run."""
-    rng = Random(f"{founded}:{hour}")
-    busyness = (2 + cos(2 * pi * (hour - founded) / DAY)) / 3
+    """The runs that began in one hour, with the same ids whenever it is asked for."""
+    rng = Random(f"hour {hour}")
+    begins = founded + hour * HOUR
+    busyness = (3 + cos(2 * pi * (hour + 5) / 24)) / 4
 
     def starts(runs_at_peak: int) -> list[int]:
-        return [hour + rng.randrange(HOUR) for _ in range(round(runs_at_peak * busyness * rng.uniform(0.8, 1.2)))]
+        return [begins + rng.randrange(HOUR) for _ in range(round(runs_at_peak * busyness * rng.uniform(0.8, 1.2)))]
 
-    yield from (agents.support(rng, at, _support_release(at, founded)) for at in starts(SUPPORT_RUNS))
-    yield from (agents.research(rng, at) for at in starts(RESEARCH_RUNS))
+    yield from (agents.support(rng, at, _release(hour)) for at in starts(SUPPORT_RUNS))
+    yield from (agents.research(rng, at, _judge(hour)) for at in starts(RESEARCH_RUNS))
     yield from (agents.billing(rng, at) for at in starts(BILLING_RUNS))
-    if hour // HOUR % 29 == 0:
-        yield from _brief_outage(rng, hour + rng.randrange(HOUR // 2))
+    if failures := _OUTAGES.get(hour % WEEK - WEEK):
+        yield from _outage(rng, begins + rng.randrange(HOUR // 2), failures)
+    if hour % 24 == 7:
+        yield agents.refund(rng, begins + rng.randrange(HOUR))
+    if hour % 80 == 58:
+        yield agents.research(rng, begins, _judge(hour)).crashed()
 
 
-def _brief_outage(rng: Random, at: int) -> Iterator[Trace]:
-    for number, reports in enumerate([(), (), ("open",)]):
-        yield agents.billing(rng, at + number * 20 * SECOND, gateway_down=True, breaker=reports)
+def _outage(rng: Random, at: int, failures: int) -> Iterator[Trace]:
+    for number in range(failures):
+        yield agents.billing(rng, at + number * 20 * SECOND, gateway_down=True, breaker=("open",) * (number == 2))
     yield agents.billing(rng, at + 6 * MINUTE, breaker=("half_open", "close"))
 
 
 def history(founded: int, now: int) -> Iterator[list[Trace]]:
     """The past week an hour at a time, newest first, so that the default range fills first."""
-    for hour in range(now // HOUR * HOUR, now - HISTORY - HOUR, -HOUR):
+    current = (now - founded) // HOUR
+    for hour in range(current, current - WEEK - 1, -1):
         yield [trace for trace in past_hour(hour, founded) if trace.clock < now]
 
 
-def live(second: int, now: int) -> Iterator[Trace]:
+def live(second: int, founded: int, now: int) -> Iterator[Trace]:
     """The runs that end in one second of live traffic, counted from its start."""
-    rng = Random(now)
-    if second % (2 if second < RUSH_ENDS else 30) == 0:
-        reports = ("close",) if second == 0 else _BREAKER_REPORTS.get(second, ())
+    rng, hour = Random(now), (now - founded) // HOUR
+    if second % (2 if second < CLOSES else 1 if second < RUSH_ENDS else 20) == 0:
         down = OUTAGE_BEGINS <= second < OUTAGE_ENDS
-        yield agents.billing(rng, now, gateway_down=down, breaker=reports).ending_at(now)
-    if second % 25 == 3:
-        yield agents.support(rng, now, agents.FIXED_RELEASE).ending_at(now)
-    if second % 180 == 7:
-        yield agents.research(rng, now).ending_at(now)
+        yield agents.billing(rng, now, gateway_down=down, breaker=_BREAKER_REPORTS.get(second, ())).ending_at(now)
+    if second % 45 == 3:
+        yield agents.support(rng, now, _release(hour)).ending_at(now)
+    if second % 300 == 7:
+        yield agents.research(rng, now, _judge(hour)).ending_at(now)

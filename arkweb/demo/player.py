@@ -1,0 +1,56 @@
+"""Plays the script, on a thread of the server."""
+
+import logging
+import time
+from itertools import chain, count
+
+import httpx
+from django.conf import settings
+from django.db import connection
+
+from arkweb.demo import control, script
+from arkweb.demo.past_alerts import raise_past_alerts
+from arkweb.demo.sender import Sender
+from reliability.books.seals import sealed_between
+from reliability.chunks import chunks
+from reliability.core.clock import HOUR, to_nanos
+from reliability.projects.models import Project
+from reliability.reports.status import total_backlog
+
+log = logging.getLogger(__name__)
+
+_HOURS_A_REQUEST = 12
+
+
+class Player:
+    def __init__(self, project: Project, sender: Sender) -> None:
+        self._project, self._sender = project, sender
+        self._founded = to_nanos(project.created_at)
+
+    def play(self) -> None:
+        try:
+            self._fill()
+            connection.close()
+            self._go_live()
+        except httpx.HTTPStatusError as error:
+            log.warning("The demo's traffic has stopped: ARK answered %s", error.response.text)
+
+    def _fill(self) -> None:
+        """Each start sends the whole week. A span that ARK already has counts once, so only the gaps are filled."""
+        now = time.time_ns()
+        sealed = sealed_between(self._project.pk, 0, now // HOUR)
+        open_since = (max(sealed, default=0) + 1) * HOUR
+        for hours in chunks(script.history(self._founded, now), _HOURS_A_REQUEST):
+            self._sender.export([trace for trace in chain(*hours) if trace.started >= open_since])
+        control.introduce(self._sender)
+        while total_backlog(self._project.pk, time.time_ns()):
+            time.sleep(0.2)
+        raise_past_alerts(self._project, self._founded)
+
+    def _go_live(self) -> None:
+        # The incident has to span several evaluations of the alerts, so it keeps step with them, within limits.
+        pace = min(max(settings.ARK_ALERT_INTERVAL / 15, 0.25), 1)
+        for second in count():
+            began = time.monotonic()
+            self._sender.export(list(script.live(second, self._founded, time.time_ns())))
+            time.sleep(max(began + (pace if second < script.RUSH_ENDS else 1) - time.monotonic(), 0))
