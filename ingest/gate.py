@@ -16,7 +16,14 @@ from django.db import Error, close_old_connections
 
 from ingest.exchange import ROUTES, Exchange, Reply
 from ingest.refusals import MAX_BODY_BYTES, Refusal, too_large
-from reliability.inbox.committer import COMMIT_TIMEOUT, DATABASE_DOWN, Unavailable, check_backlog, submit
+from reliability.inbox.committer import (
+    COMMIT_TIMEOUT,
+    DATABASE_DOWN,
+    Unavailable,
+    check_backlog,
+    check_database,
+    submit,
+)
 from reliability.projects.keys import Denied, Grant, authorize, authorize_from_cache
 from reliability.projects.models import Scope
 
@@ -70,6 +77,7 @@ class Gate:
         try:
             if scope["method"] != "POST":
                 raise Denied(405, "method_not_allowed", "this route takes POST")
+            check_database()
             project_id = (await self._authorize(headers.get("authorization", ""))).project_id
             check_backlog(project_id)
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:

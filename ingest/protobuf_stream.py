@@ -13,7 +13,7 @@ from ingest.otlp import Signal
 from ingest.parts import PART_BYTES, Allowance, Mark, Part, Step, regroup
 from ingest.refusals import MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEM_VALUES, Refusal, too_deep, too_intricate, undecodable
 
-_SCHEMAS = {Signal.SPANS: TracesData, Signal.LOGS: LogsData, Signal.METRICS: MetricsData}
+_SCHEMAS: dict[Signal, Any] = {Signal.SPANS: TracesData, Signal.LOGS: LogsData, Signal.METRICS: MetricsData}
 _VARINT, _WITH_LENGTH = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 # In all three signals, field 1 describes a group and field 2 repeats its members.
@@ -67,7 +67,7 @@ def _encode(part: Part, signal: Signal) -> bytes:
     request = _field(_FIRST, _field(_FIRST, part.resource or b"") + b"".join(scopes))
     if len(request) > 3 * PART_BYTES:
         # Only one huge item or resource makes a part this large. Text is harmless; countless values are not.
-        reader = _Reader(BufferedReader(BytesIO(request)))  # type: ignore[type-var]
+        reader = _Reader(BufferedReader(BytesIO(request)))
         for count, _ in enumerate(_values(reader, len(request), _SCHEMAS[signal].DESCRIPTOR, 1)):
             if count > MAX_ITEM_VALUES:
                 raise too_intricate()

@@ -1,13 +1,14 @@
 """Group commit: one thread stores whatever requests are waiting in one transaction, and only then are they answered."""
 
 import logging
+import math
 import threading
 import time
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import DatabaseError, Error, connection
+from django.db import DatabaseError, Error, InterfaceError, OperationalError, connection
 
 from reliability import scheduler
 from reliability.inbox.accept import accept
@@ -21,6 +22,8 @@ COMMIT_TIMEOUT = 5.0
 DATABASE_DOWN = "the database is not answering"
 MAX_QUEUED = 512
 MAX_GROUP_SPANS = 20_000
+# A huge batch gets longer, or it would be stored and refused on every attempt.
+_SLOWEST_SPANS_A_SECOND = 2000
 _BACKLOG_CHECK_SECONDS = 0.5
 # An overloaded project sends nothing through, so its refusal runs out and the next commit measures again.
 _OVERLOAD_SECONDS = 1.0
@@ -34,6 +37,13 @@ _queue: SimpleQueue[tuple[Batch, Future[None]]] = SimpleQueue()
 _started = threading.Lock()
 _measured_at: dict[int, float] = {}
 _overloaded_until: dict[int, float] = {}
+_stalled_from = math.inf
+
+
+def check_database() -> None:
+    """While a commit hangs, more batches would only wait in memory to be refused later."""
+    if time.monotonic() > _stalled_from:
+        raise Unavailable(DATABASE_DOWN)
 
 
 def check_backlog(project_id: int) -> None:
@@ -54,7 +64,7 @@ def submit(batch: Batch) -> Future[None]:
 def commit(batch: Batch) -> None:
     done = submit(batch)
     try:
-        done.result(COMMIT_TIMEOUT)
+        done.result(COMMIT_TIMEOUT + batch.size / _SLOWEST_SPANS_A_SECOND)
     except TimeoutError:
         # If it is stored after all, the sender's repeat counts once.
         done.cancel()
@@ -62,8 +72,12 @@ def commit(batch: Batch) -> None:
 
 
 def _commit_forever() -> None:
+    global _stalled_from
     while True:
-        _commit(_next_group())
+        group = _next_group()
+        _stalled_from = time.monotonic() + COMMIT_TIMEOUT
+        _commit(group)
+        _stalled_from = math.inf
 
 
 def _next_group() -> list[tuple[Batch, Future[None]]]:
@@ -85,8 +99,13 @@ def _commit(group: list[tuple[Batch, Future[None]]]) -> None:
         overloaded = {project_id for project_id in {batch.project_id for batch, _ in group} if _measure(project_id)}
         accept([batch for batch, _ in group if batch.project_id not in overloaded])
     except Exception as error:
-        log.error("Storing a batch failed: %s", type(error).__name__, exc_info=not isinstance(error, Error))
+        log.error("Storing a batch failed: %s", str(error).partition("\n")[0], exc_info=not isinstance(error, Error))
         connection.close()
+        if len(group) > 1 and not isinstance(error, OperationalError | InterfaceError):
+            # The fault is in one of the batches, and the others must not share its fate.
+            for one in group:
+                _commit([one])
+            return
         for _, done in group:
             done.set_exception(DatabaseError(DATABASE_DOWN))
         return
