@@ -149,6 +149,8 @@ ARK_SCHEDULE: dict[str, float] = {
     "reliability.slos.tasks.backfill_slos": 5,
     "reliability.alerts.tasks.evaluate_alerts": ARK_ALERT_INTERVAL,
     "reliability.alerts.tasks.deliver_notices": 1,
+    "reliability.achievements.tasks.award_figures": 1,
+    "reliability.achievements.tasks.award_practice": 20,
     "reliability.alerts.tasks.purge_slos_and_alerts": 3600,
     "reliability.retention.tasks.purge_spans": 15,
     "reliability.retention.tasks.purge_bookkeeping": 3600,

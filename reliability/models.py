@@ -1,5 +1,6 @@
 """Every concept's models, gathered so that they share one app and one migration history."""
 
+from reliability.achievements import models as achievements
 from reliability.alerts import models as alerts
 from reliability.books import models as books
 from reliability.breakers import models as breakers
@@ -15,6 +16,7 @@ from reliability.shared_breakers import models as shared_breakers
 from reliability.slos import models as slos
 
 __all__ = [
+    "achievements",
     "alerts",
     "books",
     "breakers",

@@ -1,6 +1,7 @@
 from django.urls import include, path, re_path
 
 from arkweb.api import (
+    achievements,
     alerts,
     breakers,
     claims,
@@ -33,6 +34,7 @@ version_1 = [
     path("costs/series", costs.CostSeriesView.as_view()),
     path("runs", runs.RunsView.as_view(), name="api-runs"),
     path("runs/<str:id>", runs.RunView.as_view(), name="api-run"),
+    path("achievements", achievements.AchievementsView.as_view()),
     path("prices", prices.PricesView.as_view()),
     path("prices/<int:id>", prices.PriceView.as_view()),
     path("claims", claims.ClaimsView.as_view()),

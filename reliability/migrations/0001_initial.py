@@ -42,10 +42,37 @@ class Migration(migrations.Migration):
                         ],
                     ),
                 ),
+                (
+                    "public_badges",
+                    models.BooleanField(default=False, help_text="Anyone may load its score and SLO badges."),
+                ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={
                 "ordering": ("slug",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Slo",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("definition", models.JSONField()),
+                ("backfill_before", models.BigIntegerField(default=1440000000, null=True)),
+                ("respare_before", models.BigIntegerField(null=True)),
+                ("data_since", models.BigIntegerField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="slos", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SLO",
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -292,6 +319,79 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("viewer", "Viewer"), ("editor", "Editor"), ("admin", "Admin")], max_length=10
+                    ),
+                ),
+                ("note", models.CharField(blank=True, max_length=100)),
+                ("invited_by", models.CharField(max_length=200)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="JudgedWindow",
+            fields=[
+                (
+                    "slo",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="reliability.slo",
+                    ),
+                ),
+                ("until", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Cohort",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("evaluator", models.TextField(blank=True)),
+                ("version", models.TextField(blank=True)),
+                ("configuration_id", models.TextField(blank=True)),
+                ("deterministic", models.BooleanField(null=True)),
+                ("first_seen", models.BigIntegerField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+                (
+                    "slo",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="cohorts",
+                        to="reliability.slo",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="MaintenanceWindow",
@@ -884,62 +984,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Slo",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=100)),
-                ("definition", models.JSONField()),
-                ("backfill_before", models.BigIntegerField(default=1440000000, null=True)),
-                ("respare_before", models.BigIntegerField(null=True)),
-                ("data_since", models.BigIntegerField(null=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="slos", to="reliability.project"
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "SLO",
-                "ordering": ["name"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Cohort",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("evaluator", models.TextField(blank=True)),
-                ("version", models.TextField(blank=True)),
-                ("configuration_id", models.TextField(blank=True)),
-                ("deterministic", models.BooleanField(null=True)),
-                ("first_seen", models.BigIntegerField(null=True)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="reliability.project",
-                    ),
-                ),
-                (
-                    "slo",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="cohorts",
-                        to="reliability.slo",
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
             name="SloChange",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -1169,6 +1213,42 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="BankedCount",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=30)),
+                ("count", models.BigIntegerField(default=0)),
+                ("until", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("project", "name"), name="one_bank_a_name")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Award",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=30)),
+                ("tier", models.CharField(max_length=10)),
+                ("earned_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="awards", to="reliability.project"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("project", "name", "tier"), name="awarded_once")],
+            },
+        ),
         migrations.AddIndex(
             model_name="alert",
             index=models.Index(fields=["project", "started_at"], name="reliability_project_9cc485_idx"),
@@ -1212,6 +1292,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="dimensionvalue",
             index=models.Index(fields=["project", "day", "dimension"], name="dimension_by_day"),
+        ),
+        migrations.AddConstraint(
+            model_name="slo",
+            constraint=models.UniqueConstraint(
+                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_slo_a_name"
+            ),
         ),
         migrations.AddConstraint(
             model_name="maintenancewindow",
@@ -1296,12 +1382,6 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="sharedbreaker",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="one_shared_breaker_per_name"),
-        ),
-        migrations.AddConstraint(
-            model_name="slo",
-            constraint=models.UniqueConstraint(
-                models.F("project"), django.db.models.functions.text.Lower("name"), name="one_slo_a_name"
-            ),
         ),
         migrations.AddConstraint(
             model_name="spendbudget",

@@ -11,6 +11,7 @@ class Project(models.Model):
         validators=[MinValueValidator(1e-9), MaxValueValidator(1)],
         help_text="The share of traces that reach ARK, if a sampler drops some without saying so in tracestate.",
     )
+    public_badges = models.BooleanField(default=False, help_text="Anyone may load its score and SLO badges.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -69,6 +70,17 @@ class Member(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} in {self.project}"
+
+
+class Invitation(models.Model):
+    """A link that makes whoever opens it a member, once."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="invitations")
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=10, choices=Role)
+    note = models.CharField(max_length=100, blank=True)
+    invited_by = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
 
 
 class SignInLink(models.Model):

@@ -1,0 +1,1 @@
+"""Lifetime counts, and the awards that they earn."""
