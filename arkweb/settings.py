@@ -23,6 +23,8 @@ ARK_ALERT_INTERVAL = env.float("ARK_ALERT_INTERVAL", 15)
 ARK_ALLOW_PRIVATE_DESTINATIONS = env.bool("ARK_ALLOW_PRIVATE_DESTINATIONS", False)
 # Spans of one project that may wait for the fold before senders are told to slow down. Room for the largest trace.
 ARK_MAX_BACKLOG = env.int("ARK_MAX_BACKLOG", 250_000)
+# With the semantic extra: a folder that holds the embedding model, or "off". Unset, it comes from Hugging Face.
+ARK_EMBEDDING_MODEL = env.str("ARK_EMBEDDING_MODEL", "")
 ARK_HEARTBEAT_URL = env.str("ARK_HEARTBEAT_URL", "")
 ARK_ALIVE_FILE = env.str("ARK_ALIVE_FILE", "")
 ARK_OIDC_ISSUER = env.str("ARK_OIDC_ISSUER", "")
@@ -146,6 +148,7 @@ ARK_SCHEDULE: dict[str, float] = {
     "reliability.tasks.broadcast": 1,
     "reliability.claims.tasks.forget_expired": 60,
     "reliability.shared_breakers.tasks.forget_unused": 3600,
+    "reliability.catalog.tasks.forget_old_counts": 24 * 3600,
     "reliability.slos.tasks.backfill_slos": 5,
     "reliability.alerts.tasks.evaluate_alerts": ARK_ALERT_INTERVAL,
     "reliability.alerts.tasks.deliver_notices": 1,

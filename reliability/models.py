@@ -4,6 +4,7 @@ from reliability.achievements import models as achievements
 from reliability.alerts import models as alerts
 from reliability.books import models as books
 from reliability.breakers import models as breakers
+from reliability.catalog import models as catalog
 from reliability.claims import models as claims
 from reliability.inbox import models as inbox
 from reliability.prices import models as prices
@@ -20,6 +21,7 @@ __all__ = [
     "alerts",
     "books",
     "breakers",
+    "catalog",
     "claims",
     "inbox",
     "prices",

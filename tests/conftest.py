@@ -14,6 +14,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Playwright keeps an event loop running in the test's thread, which Django would take for asynchronous code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+# For the servers that tests start. The tests of the semantic extra switch it on.
+os.environ["ARK_EMBEDDING_MODEL"] = "off"
 
 
 @pytest.fixture

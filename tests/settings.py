@@ -16,3 +16,4 @@ from arkweb.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 SERVESTATIC_AUTOREFRESH = True
+ARK_EMBEDDING_MODEL = "off"

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import reliability.alerts.models
+import reliability.catalog.models
 
 
 class Migration(migrations.Migration):
@@ -93,6 +94,24 @@ class Migration(migrations.Migration):
                 ("figures_published", models.BigIntegerField(default=0)),
                 ("published_at", models.FloatField(default=0)),
                 ("refolded_to", models.BigIntegerField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Catalog",
+            fields=[
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="catalog",
+                        serialize=False,
+                        to="reliability.project",
+                    ),
+                ),
+                ("salt", models.CharField(default=reliability.catalog.models.new_salt, max_length=32)),
+                ("edition", models.BigIntegerField(default=0)),
+                ("version", models.BigIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -190,6 +209,32 @@ class Migration(migrations.Migration):
                         db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="CatalogTool",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "name", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("definition", models.TextField()),
+                ("digest", models.TextField()),
+                ("size", models.IntegerField()),
+                ("embedder", models.TextField()),
+                ("vector", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="reliability.project",
                     ),
@@ -648,6 +693,34 @@ class Migration(migrations.Migration):
                 ("fate", models.TextField()),
                 ("cause", models.TextField()),
                 ("count", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="RankingCount",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "minute", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("minute", models.IntegerField()),
+                ("rankings", models.BigIntegerField()),
+                ("tokens", models.BigIntegerField()),
+                ("catalog_tokens", models.BigIntegerField()),
                 (
                     "project",
                     models.ForeignKey(
@@ -1189,6 +1262,29 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ToolExperience",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "project", "name", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("version", models.BigIntegerField()),
+                ("contents", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="reliability.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Trace",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -1392,6 +1488,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="spendrow",
             index=models.Index(fields=["project", "ended", "trace"], name="spend_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="toolexperience",
+            index=models.Index(fields=["project", "version"], name="experience_by_version"),
         ),
         migrations.AddIndex(
             model_name="trace",

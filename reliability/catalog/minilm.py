@@ -1,0 +1,98 @@
+"""all-MiniLM-L6-v2 on ONNX Runtime. Import this only where the `semantic` extra is known to be installed."""
+
+import os
+
+# Both libraries report their use to their makers unless they find these set when they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+from collections.abc import Mapping, Sequence
+from hashlib import file_digest
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer, Truncation
+
+from reliability.core.ranking.definitions import Definition
+from reliability.core.ranking.match import Cosines
+from reliability.core.ranking.words import spaced
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_MOST_TOKENS = 128
+_MOST_CHARACTERS = 2_000
+# Remembered queries are compared only for so many tools, those whose descriptions are nearest.
+_SHORTLIST = 200
+
+
+class Embedder:
+    """Vectors are bytes: one signed byte for each dimension."""
+
+    def __init__(self, weights: Path, tokenizer: Path) -> None:
+        with weights.open("rb") as file:
+            self.id = file_digest(file, "sha256").hexdigest()[:16]
+        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # requests already run side by side
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self.embed("a model that cannot run is refused now")
+
+    @classmethod
+    def load(cls, folder: str) -> "Embedder":
+        if not folder:
+            return cls(_fetch(_WEIGHTS[0]), _fetch(_TOKENIZER))
+        root = Path(folder).expanduser()
+        weights = next((root / name for name in _WEIGHTS if (root / name).is_file()), None)
+        if weights is None or not (root / _TOKENIZER).is_file():
+            raise FileNotFoundError(f"the folder must hold {_TOKENIZER} and one of {', '.join(_WEIGHTS)}")
+        return cls(weights, root / _TOKENIZER)
+
+    def embed(self, text: str) -> bytes:
+        """One text at a time: in a batch, a quantised model's answer depends on the other texts."""
+        text = text[:_MOST_CHARACTERS].encode(errors="replace").decode()
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=Truncation(_MOST_TOKENS)).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
+        return bytes(np.round(127 * mean / np.abs(mean).max()).astype(np.int8))
+
+    def embed_tool(self, definition: Definition) -> bytes:
+        return self.embed(f"{spaced(definition['name'])}: {definition.get('description') or ''}")
+
+    def space(self, vectors: Sequence[bytes]) -> "Space":
+        return Space(self, vectors)
+
+
+class Space:
+    """The vectors of one catalog's tools, in the tools' order."""
+
+    def __init__(self, embedder: Embedder, vectors: Sequence[bytes]) -> None:
+        self._embedder = embedder
+        self._described = _unit_rows(vectors)
+
+    def cosines(self, query: str, examples: Mapping[int, Sequence[bytes]]) -> Cosines:
+        (wanted,) = _unit_rows([self._embedder.embed(query)])
+        described = np.einsum("ij,j->i", self._described, wanted)
+        nearest = np.argsort(-described, kind="stable")[:_SHORTLIST].tolist()
+        tools = [tool for tool in nearest if examples.get(tool)]
+        if not tools:
+            return Cosines(described.tolist(), {})
+        each = np.einsum("ij,j->i", _unit_rows([vector for tool in tools for vector in examples[tool]]), wanted)
+        starts = np.cumsum([0, *(len(examples[tool]) for tool in tools[:-1])])
+        return Cosines(described.tolist(), dict(zip(tools, np.maximum.reduceat(each, starts).tolist(), strict=True)))
+
+
+def _unit_rows(vectors: Sequence[bytes]) -> np.ndarray:
+    rows = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return rows
+
+
+def _fetch(name: str) -> Path:
+    """A pinned revision that is in the cache is returned without a request."""
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))

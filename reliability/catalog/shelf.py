@@ -1,0 +1,102 @@
+"""A web process's copy of a catalog, indexed for ranking. Every use first checks it against the database."""
+
+import json
+import threading
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from reliability.catalog.embedding import embedder
+from reliability.catalog.models import Catalog, CatalogTool, ToolExperience
+from reliability.catalog.traces import Traces
+from reliability.core.ranking.bm25 import Index
+from reliability.core.ranking.definitions import Forms
+from reliability.core.ranking.experience import Experience, decode
+from reliability.core.ranking.memory import Memories
+
+if TYPE_CHECKING:
+    from reliability.catalog.minilm import Embedder
+
+# Over all projects. The catalogs that were used longest ago make way.
+_MOST_TOOLS_HELD = 10_000
+_MOST_CATALOGS_HELD = 100
+
+
+class Shelf:
+    """One edition of a catalog, on one day. A tool is known by its place in `names`."""
+
+    def __init__(self, catalog: Catalog, model: "Embedder | None", today: int) -> None:
+        self.project_id, self.salt, self.today, self._model = catalog.pk, catalog.salt.encode(), today, model
+        tools = sorted(CatalogTool.objects.filter(project_id=catalog.pk), key=lambda tool: tool.name)
+        definitions = [json.loads(tool.definition) for tool in tools]
+        self.names = [tool.name for tool in tools]
+        self.places = {name: place for place, name in enumerate(self.names)}
+        self.digests = [tool.digest for tool in tools]
+        self.forms = [Forms.of(definition) for definition in definitions]
+        self.index = Index(definitions)
+        self.space = model.space([_vector(tool, model) for tool in tools]) if model and tools else None
+        self.traces = Traces(catalog.pk, today)
+        self.memories = Memories()
+        self.experiences: dict[str, Experience] = {}
+        self.examples: dict[int, list[bytes]] = {}
+        self.version = 0
+
+    def catch_up(self, version: int) -> None:
+        """Reads what feedback has changed. Versions commit in order, since their writers hold the catalog's lock."""
+        if version <= self.version:
+            return
+        experiences = dict(self.experiences)  # other threads may be going through the old one
+        changed = ToolExperience.objects.filter(project_id=self.project_id, version__gt=self.version)
+        for name, contents in changed.values_list("name", "contents"):
+            if (place := self.places.get(name)) is not None:
+                experiences[name] = experience = decode(contents)
+                self.memories.put(place, experience.memory)
+                if self._model:
+                    self.examples[place] = experience.vectors(self._model.id, self.today)
+        self.experiences, self.version = experiences, version
+
+
+class _Slot:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.made_for: tuple[int, int, object] | None = None
+        self.shelf: Shelf | None = None
+
+
+_slots: OrderedDict[str, _Slot] = OrderedDict()
+_lock = threading.Lock()
+
+
+def current_shelf(project_id: int, today: int) -> Shelf | None:
+    """None for a project that has never had a tool."""
+    if (catalog := Catalog.objects.filter(pk=project_id).first()) is None:
+        return None
+    model = embedder()
+    with _lock:
+        slot = _slots.setdefault(catalog.salt, _Slot())
+        _slots.move_to_end(catalog.salt)
+    with slot.lock:
+        if slot.shelf is None or slot.made_for != (catalog.edition, today, model):
+            catalog.refresh_from_db()  # while this thread waited, another may have shelved a later edition
+        if slot.shelf is None or slot.made_for != (catalog.edition, today, model):
+            slot.shelf, slot.made_for = Shelf(catalog, model, today), (catalog.edition, today, model)
+            _make_way()
+        slot.shelf.catch_up(catalog.version)
+        return slot.shelf
+
+
+def _make_way() -> None:
+    with _lock:
+        while len(_slots) > 1:
+            held = sum(len(slot.shelf.names) for slot in _slots.values() if slot.shelf)
+            if held <= _MOST_TOOLS_HELD and len(_slots) <= _MOST_CATALOGS_HELD:
+                return
+            _slots.popitem(last=False)
+
+
+def _vector(tool: CatalogTool, model: "Embedder") -> bytes:
+    """Made now for a tool that was registered without the model, or with another."""
+    if tool.embedder != model.id:
+        tool.vector = model.embed_tool(json.loads(tool.definition))
+        unchanged = CatalogTool.objects.filter(project_id=tool.project_id, name=tool.name, digest=tool.digest)
+        unchanged.update(embedder=model.id, vector=tool.vector)
+    return bytes(tool.vector)

@@ -1,0 +1,111 @@
+"""How well each tool fits a query: by what it says of itself, and by what it has worked for.
+
+The constants were tuned by cross-validation on ToolE's history (`benchmarks/ranking_recall.py --folds`).
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from reliability.core.ranking.bm25 import Index
+from reliability.core.ranking.memory import PAIR_WEIGHT, Memories, Query, claims, evidence
+
+MEMORY_GAIN = 44.0
+TYPICAL_BM25 = 18.0
+COMMON_AFTER = 3.0
+COMMON_SCALE = 2.0
+LEXICAL_SHARE = 0.4
+UNRELATED_COSINE = 0.05
+SIMILAR_COSINE = 0.28
+VECTOR_GAIN = 1.5
+HYBRID_WORD_MEMORY = 0.4
+LEAST_MATCH = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Cosines:
+    """From the embedding model: a query against each tool's description, and its nearest remembered success."""
+
+    described: Sequence[float]
+    remembered: Mapping[int, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    relevance: float = 0.0  # 1 for the tool whose description fits best
+    familiarity: float = 0.0  # approaches 1 for a tool that has worked on this very query
+
+
+def match(
+    query: Query,
+    index: Index,
+    memories: Memories,
+    *,
+    among: Collection[int],
+    today: int,
+    cosines: Cosines | None = None,
+) -> dict[int, Match]:
+    """The tools of `among` that fit the query at all."""
+    held = [claims(holders) for holders in memories.recall(query.word_hashes, today)]
+    plain: dict[int, float] = defaultdict(float)
+    described: dict[int, float] = defaultdict(float)
+    for word, holders in zip(query.words, held, strict=True):
+        crowd = sum(holders.values())
+        for tool, score in index.scores(word).items():
+            plain[tool] += score
+            # A word that many other tools have worked for is small talk, however rare it is in descriptions.
+            excess = crowd - holders.get(tool, 0.0) - COMMON_AFTER
+            described[tool] += score if excess <= 0 else score * (1 + excess / COMMON_SCALE) ** -0.5
+    best, leader = max(((score, tool) for tool, score in plain.items() if tool in among), default=(0.0, -1))
+    relevance = {tool: score / best for tool, score in described.items() if tool in among}
+
+    pairs = [claims(holders) for holders in memories.recall(query.pair_hashes, today)]
+    leader_words = sum(leader in index.holders(word) for word in query.words)
+    familiarity = _familiarity(held, pairs, best=best, leader_words=leader_words)
+    if cosines is not None:
+        relevance = _hybrid_relevance(relevance, cosines.described, among)
+        familiarity = _hybrid_familiarity(familiarity, cosines.remembered)
+
+    fits = {tool: (relevance.get(tool, 0.0), familiarity.get(tool, 0.0)) for tool in among}
+    return {tool: Match(fit[0], _level_off(fit[1])) for tool, fit in fits.items() if sum(fit) >= LEAST_MATCH}
+
+
+def _familiarity(
+    words: Sequence[Mapping[int, float]], pairs: Sequence[Mapping[int, float]], *, best: float, leader_words: int
+) -> dict[int, float]:
+    totals: dict[int, float] = defaultdict(float)
+    for terms, weight in ((words, 1.0), (pairs, PAIR_WEIGHT)):
+        for holders in terms:
+            for tool, amount in evidence(holders).items():
+                totals[tool] += weight * amount
+    # Memory counts for less beside a description that fits very well, and for less per word in a long query.
+    scale = MEMORY_GAIN / (max(best, TYPICAL_BM25) + TYPICAL_BM25) * (12 / max(len(words), 8)) ** 0.35
+    # One word in common is no similar query: a tool must know more of the words than the best description has.
+    enough = min(leader_words + 1, len(words)) or 1
+    known = Counter(tool for holders in words for tool in holders)
+    return {tool: scale * total * min(known[tool] / enough, 1.0) for tool, total in totals.items()}
+
+
+def _hybrid_relevance(
+    lexical: Mapping[int, float], cosines: Sequence[float], among: Collection[int]
+) -> dict[int, float]:
+    nearness = {tool: max(cosines[tool] - UNRELATED_COSINE, 0.0) for tool in among}
+    # When nothing is near, the nearest is not called a perfect fit.
+    nearest = max([0.2, *nearness.values()])
+    return {
+        tool: LEXICAL_SHARE * lexical.get(tool, 0.0) + (1 - LEXICAL_SHARE) * near / nearest
+        for tool, near in nearness.items()
+    }
+
+
+def _hybrid_familiarity(by_words: Mapping[int, float], cosines: Mapping[int, float]) -> dict[int, float]:
+    return {
+        tool: HYBRID_WORD_MEMORY * by_words.get(tool, 0.0)
+        + VECTOR_GAIN * max(cosines.get(tool, 0.0) - SIMILAR_COSINE, 0.0) / (1 - SIMILAR_COSINE)
+        for tool in {*by_words, *cosines}
+    }
+
+
+def _level_off(amount: float) -> float:
+    """Unchanged up to a half, then smoothly toward 1, so that order is kept."""
+    return amount if amount < 0.5 else 1 - 0.25 / amount

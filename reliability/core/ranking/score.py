@@ -1,0 +1,81 @@
+"""Six signals to one score, and scores to an order."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import log10
+from statistics import median
+from typing import NamedTuple
+
+from reliability.core.ranking.match import Match
+from reliability.core.ranking.record import Record
+
+SLOW_MS = 5_000
+MOST_BONUS = 0.40
+# A tool that fits this well is a full candidate: its good record counts in full.
+CANDIDATE_FIT = 0.8
+_CHEAP_USD = 0.00001
+_COST_DECADES = 6
+_NO_RECORD = Record()
+
+
+class Signals(NamedTuple):
+    relevance: float
+    success: float
+    latency: float
+    cost: float
+    confidence: float
+    memory: float
+
+
+WEIGHTS = Signals(relevance=0.40, success=0.30, latency=-0.05, cost=-0.15, confidence=0.10, memory=1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    name: str
+    score: float
+    signals: Signals
+    record: Record
+    candidacy: float  # the share of its good record that counted
+    matched: bool
+
+
+def rank(matches: Mapping[str, Match], records: Mapping[str, Record]) -> list[Ranked]:
+    """Best first. Behind all others come tools that do not fit at all, then those whose breaker is open."""
+    # An unmeasured tool is taken to be typical. Taken as free and instant, it would beat every measured one.
+    typical_ms = _median(record.mean_ms for record in records.values())
+    typical_usd = _median(record.mean_cost_usd for record in records.values())
+    ranked = [
+        _score(name, fit, records.get(name, _NO_RECORD), typical_ms, typical_usd) for name, fit in matches.items()
+    ]
+    return sorted(ranked, key=lambda tool: (tool.record.breaker_open, not tool.matched, -tool.score, tool.name))
+
+
+def _score(name: str, match: Match, record: Record, typical_ms: float, typical_usd: float) -> Ranked:
+    fit = match.relevance + match.familiarity
+    # Relevance draws the candidates: the worse a tool fits, the less its good record can lift it above a new tool.
+    candidacy = min(fit / CANDIDATE_FIT, 1.0) ** 3
+    success = record.success
+    signals = Signals(
+        relevance=match.relevance,
+        success=min(success, 0.5 + candidacy * (success - 0.5)),
+        latency=min((typical_ms if record.mean_ms is None else record.mean_ms) / SLOW_MS, 1.0),
+        cost=_cost(typical_usd if record.mean_cost_usd is None else record.mean_cost_usd),
+        confidence=candidacy * record.confidence,
+        # Having worked on such queries is no merit in a tool that now fails more often than not.
+        memory=MOST_BONUS * match.familiarity * min(success / 0.75, 1.0),
+    )
+    score = sum(weight * signal for weight, signal in zip(WEIGHTS, signals, strict=True))
+    if record.failing:
+        score -= abs(score) / 2  # halving a negative score would raise it
+    return Ranked(name, round(score, 9), signals, record, candidacy, matched=fit > 0)
+
+
+def _cost(usd: float) -> float:
+    """Logarithmic up to $10 a call, so that ten times dearer is the same step at any price."""
+    decades = log10(1 + usd / _CHEAP_USD)
+    return min(decades / _COST_DECADES, 1.0)
+
+
+def _median(values: Iterable[float | None]) -> float:
+    return median([value for value in values if value is not None] or [0.0])
