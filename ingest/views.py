@@ -29,7 +29,7 @@ class SendingView(APIView):
     # Keys are checked in `post`, since a refusal too has to be in OTLP's form.
     authentication_classes = ()
     permission_classes = ()
-    content_negotiation_class = _AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = _AnyAccept
     route = "/v1/traces"
 
     @extend_schema(
