@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from django.utils import timezone
 from django.utils.text import Truncator
 
-PALETTE = [f"var(--series-{number})" for number in range(1, 8)]
+PALETTE = [f"var(--series-{number})" for number in range(1, 9)]
 GOOD, WARN, BAD, QUIET = (f"var(--{tone}-mark)" for tone in ("good", "warn", "bad", "quiet"))
 _LONGEST_NAME = 40
 
@@ -30,6 +30,7 @@ MONEY = Unit("$,~r", "$,.4~r")
 RATE = Unit(".4~%", ".2~%")
 SCORE = Unit("~r", ".1f")
 SECONDS = Unit(",~r", ",.3~r", " s")
+MILLISECONDS = Unit(",~r", ",.3~r", " ms")
 TIMES = Unit(",~r", ",.1f", "×")
 
 

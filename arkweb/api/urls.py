@@ -2,6 +2,7 @@ from django.urls import include, path, re_path
 
 from arkweb.api import (
     achievements,
+    agents,
     alerts,
     breakers,
     catalog,
@@ -17,6 +18,7 @@ from arkweb.api import (
     shared_breakers,
     slos,
     status,
+    trends,
 )
 from reliability.core.facts import Kind
 
@@ -36,6 +38,14 @@ version_1 = [
     path("runs", runs.RunsView.as_view(), name="api-runs"),
     path("runs/<str:id>", runs.RunView.as_view(), name="api-run"),
     path("achievements", achievements.AchievementsView.as_view()),
+    path("run-series", trends.OutcomeSeriesView.as_view(kind=Kind.RUN)),
+    path("tools/series", trends.OutcomeSeriesView.as_view(kind=Kind.TOOL)),
+    path("models/series", trends.OutcomeSeriesView.as_view(kind=Kind.MODEL)),
+    path("breakers/history", trends.BreakerHistoryView.as_view()),
+    path("costs/unpriced", trends.UnpricedView.as_view()),
+    path("feed", trends.FeedView.as_view()),
+    path("agents", agents.AgentsView.as_view()),
+    path("agents/versions", agents.VersionsView.as_view()),
     path("prices", prices.PricesView.as_view()),
     path("prices/<int:id>", prices.PriceView.as_view()),
     path("claims", claims.ClaimsView.as_view()),

@@ -79,7 +79,7 @@ class ProjectPage(View):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         if self.selection.range == CUSTOM and "range" in self.parameters:
             # The form's times are on the viewer's clock. A link has to mean the same in every zone.
-            return redirect(with_parameters(request.path, {**self.parameters, "range": None, **self.selection.edges}))
+            return redirect(self.here(range=None, **self.selection.edges))
         return self.render()
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -87,7 +87,7 @@ class ProjectPage(View):
         handler = getattr(type(self), name, None)
         if not (callable(handler) and isinstance(getattr(handler, "needed_role", None), Role)):
             raise BadRequest("this page has no such action")
-        self.require(handler.needed_role)  # type: ignore[attr-defined]
+        self.require(handler.needed_role)
         return getattr(self, name)() or redirect(request.get_full_path())
 
     def render(self, status: int = 200, **more: Any) -> HttpResponse:
@@ -103,7 +103,7 @@ class ProjectPage(View):
             **self.context(),
             **more,
         }
-        context = {"title": self.title, "frame": frame(self), **context}
+        context = {"title": self.title, "still": self.still, "frame": frame(self), **context}
         return render(self.request, self.template_name, context, status=status)
 
     def _changed_at(self) -> float:
@@ -138,6 +138,10 @@ class ProjectPage(View):
         """Another page of this project, with the same range and filters."""
         path = reverse(url_name, args=[self.project.slug, *arguments])
         return with_parameters(path, {**self.selection.parameters, **parameters})
+
+    def here(self, **parameters: object) -> str:
+        """This page with some of its parameters changed, or with None taken away."""
+        return with_parameters(self.request.path, {**self.parameters, **parameters})
 
     def api(self, route: str, /, **parameters: object) -> str:
         """Where the API gives the figures of this selection."""

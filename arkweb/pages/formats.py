@@ -34,6 +34,10 @@ def exact_percent(rate: SupportsFloat) -> str:
     return f"{float(rate) * 100:.6g}%"
 
 
+def signed(change: float, unit: str) -> str:
+    return f"{change:+,.1f}{unit}".replace("-", "−") if round(change, 1) else f"±0.0{unit}"
+
+
 def money_digits(amounts: Iterable[float | None]) -> int:
     """One precision for a column: cents, or as many digits as give its largest amount three figures."""
     largest = max((abs(amount) for amount in amounts if amount), default=1.0)

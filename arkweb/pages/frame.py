@@ -33,7 +33,6 @@ def frame(page: "ProjectPage") -> dict[str, Any]:
         "firing": Alert.objects.filter(project=page.project, resolved_at=None).count(),
         "role": page.role,
         "demo": page.project.is_demo,
-        "still": page.still,
         "socket": with_parameters(f"{get_script_prefix()}ws/v1/live", {"project": page.project.slug}),
         "filters": _filters(page) if page.has_range else None,
     }

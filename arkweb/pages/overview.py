@@ -1,15 +1,28 @@
 """Is anything wrong now? Until the first span arrives: how to send one."""
 
+import time
+
 from django.http import HttpResponse
 
+from arkweb.pages import graphs
 from arkweb.pages.base import Context, ProjectPage, action
+from reliability.alerts.outbox import alert_row
+from reliability.breakers.board import breakers
+from reliability.core.breaker import State
+from reliability.core.facts import Kind
 from reliability.projects.address import base_url
 from reliability.projects.keys import create_key
 from reliability.projects.models import Role, Scope
+from reliability.reports.calls import tools
+from reliability.reports.feed import feed
 from reliability.reports.labels import has_figures
 from reliability.reports.status import status
 from reliability.reports.summary import summary
+from reliability.reports.trends import success_trends
+from reliability.slos.report import reports
 
+_ALERTS_SHOWN = 3
+_TOOLS_SHOWN = 8
 _EXPORTER_SETTINGS = """\
 export OTEL_EXPORTER_OTLP_ENDPOINT={url}
 export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
@@ -22,9 +35,24 @@ class Overview(ProjectPage):
     section = "overview"
 
     def figures(self) -> Context:
+        firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at")[:_ALERTS_SHOWN]
+        base = base_url()
+        shown: Context = {"alerts": [alert_row(alert, base) for alert in firing], "intake": status(self.project)}
         if not has_figures(self.project.pk):
-            return {"waiting": True, "intake": status(self.project), "exporter": _exporter_settings("YOUR_KEY")}
-        return {"summary": summary(self.query)}
+            return shown | {"waiting": True, "exporter": _exporter_settings("YOUR_KEY")}
+        board = breakers(self.query)
+        scored = tools(self.query)
+        trends = success_trends(*graphs.spark_steps(self.query), Kind.TOOL)
+        return shown | {
+            "summary": summary(self.query),
+            "slos": reports(self.project, time.time_ns()),
+            "breakers": board,
+            "open_breakers": sum(row["state"] != State.CLOSED and not row["stale"] for row in board),
+            "spend_chart": graphs.spend_chart(self, "model"),
+            "tool_count": len(scored),
+            "tools": [{**row, "trend": trends.get(row["name"], [])} for row in scored[:_TOOLS_SHOWN]],
+            "feed": feed(self.query),
+        }
 
     @action(Role.ADMIN)
     def make_key(self) -> HttpResponse:

@@ -12,6 +12,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from arkweb.pages import formats, states
+from reliability.core.facts import NONE
 
 register = template.Library()
 
@@ -59,6 +60,47 @@ def words(name: str) -> str:
 def link(context: template.Context, url_name: str, *arguments: object, **parameters: object) -> str:
     """Another page of the project, with the same range and filters."""
     return context["page"].link(url_name, *arguments, **parameters)
+
+
+@register.simple_tag(takes_context=True)
+def here(context: template.Context, changes: Mapping[str, object] | None = None, **parameters: object) -> str:
+    """This page with some of its parameters changed."""
+    return context["page"].here(**(changes or {}), **parameters)
+
+
+@register.simple_tag(takes_context=True)
+def cause_link(context: template.Context, cause: Mapping[str, Any], **parameters: object) -> str:
+    """What stands out among bad events, as a tag that leads to its page."""
+    page, dimension, value = context["page"], cause["dimension"], cause["value"] or NONE
+    inside = format_html('{} <strong class="clip">{}</strong>', dimension.capitalize(), value)
+    if dimension in ("tool", "model", "agent"):
+        url = page.link(dimension, name=value, **parameters)
+    elif dimension == "version":
+        url = page.link("agents", version=value, **parameters)
+    else:
+        return format_html('<span class="tag" title="{}">{}</span>', cause["text"], inside)
+    return format_html('<a class="tag" href="{}" title="{}">{}</a>', url, cause["text"], inside)
+
+
+@register.simple_tag(takes_context=True)
+def column(context: template.Context, field: str, label: str, rising: bool = False, text: bool = False) -> str:
+    """A heading that sorts its `Table`. The first click puts the largest on top, unless it is `rising` or `text`."""
+    page = context["page"]
+    direction = {field: "ascending", f"-{field}": "descending"}.get(page.parameters.get("sort", ""))
+    rises_next = direction == "descending" if direction else rising or text
+    return format_html(
+        '<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}{}</a></th>',
+        "" if text else "num",
+        direction or "none",
+        page.here(sort=field if rises_next else f"-{field}", offset=None),
+        label,
+        icon("arrow-up" if direction == "ascending" else "arrow-down") if direction else "",
+    )
+
+
+@register.filter
+def share_of(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None
 
 
 @register.simple_tag

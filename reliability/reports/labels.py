@@ -21,3 +21,11 @@ def label_values(project_id: int) -> dict[str, list[str]]:
 
 def has_figures(project_id: int) -> bool:
     return SeriesRow.objects.filter(project_id=project_id).exists()
+
+
+def requested_model(project_id: int, answering: str) -> str | None:
+    """The name that was asked for when this model answered, unless it was ever asked for by its own."""
+    models = SeriesRow.objects.filter(project_id=project_id, kind=Kind.MODEL.value)
+    if not answering or models.filter(name=answering).exists():
+        return None
+    return models.filter(detail=answering).order_by("name").values_list("name", flat=True).first()

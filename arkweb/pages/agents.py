@@ -1,0 +1,97 @@
+"""Agents: all of them scored, and one with its versions side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from arkweb import charts
+from arkweb.charts import Chart
+from arkweb.pages import formats, graphs
+from arkweb.pages.base import Context, ProjectPage
+from arkweb.pages.tables import Table
+from reliability.core.facts import NONE, Kind
+from reliability.reports.agents import agents, score_trends
+from reliability.reports.evaluations import evaluations
+from reliability.reports.trends import outcomes_over_time, scores_over_time
+from reliability.reports.versions import Measure, VersionRow, versions
+
+_SORTABLE = ("name", "score", "runs", "success_rate", "p50_ms", "p95_ms", "cost_per_run_usd", "cost_usd")
+_LABELS = {"run_success": "Run success", "latency": "Median duration", "cost": "Cost a run"}
+
+
+class Agents(ProjectPage):
+    template_name = "pages/agents.html"
+    title = "Agents"
+    section = "agents"
+    keeps = ("sort",)
+
+    def figures(self) -> Context:
+        trends = score_trends(*graphs.spark_steps(self.query))
+        rows = [{**row, "trend": trends.get(row["name"], [])} for row in agents(self.query)]
+        return {
+            "table": Table.of(rows, self.parameters, _SORTABLE),
+            "evaluations": Table.of(evaluations(self.query), self.parameters, parameter="evaluations"),
+        }
+
+
+class Agent(ProjectPage):
+    template_name = "pages/agent.html"
+    section = "agents"
+    filters = ("service", "environment", "version")
+    keeps = ("name", "baseline")
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return super().get(request) if self.parameters.get("name") else redirect(self.link("agents"))
+
+    def figures(self) -> Context:
+        name = self.parameters.get("name", "")
+        query, step = self.query.narrowed(agent="" if name == NONE else name), self.selection.step
+        if (row := next(iter(agents(query)), None)) is None:
+            return {"title": name, "name": name}
+        scores = scores_over_time(query, step)
+        score = Chart(
+            "Score", [at for at, _ in scores], charts.SCORE, self.series_api("summary/series", agent=name), 100
+        )
+        points, source = outcomes_over_time(query, step, Kind.RUN), self.series_api("run-series", agent=name)
+        # Versions are compared with each other whichever one the rest of the page is narrowed to.
+        unversioned = replace(query, where={key: value for key, value in query.where.items() if key != "version"})
+        compared = versions(unversioned, self.parameters.get("baseline") or None)
+        return {
+            "title": name,
+            "name": name,
+            "row": row,
+            "score_chart": score.line("Score", [value for _, value in scores]),
+            "charts": [graphs.runs_chart(points, source), graphs.latency_chart(points, source, "Run duration")],
+            "versions": compared,
+            "comparison": _comparison(compared),
+            "versions_source": self.api(
+                "agents/versions", agent=name, version=None, baseline=self.parameters.get("baseline")
+            ),
+            "evaluations": Table.of(evaluations(query), self.parameters, parameter="evaluations"),
+        }
+
+
+def _comparison(compared: Sequence[VersionRow]) -> list[Context]:
+    """A line for each measure, with a cell for each version."""
+    return [
+        {
+            "label": cells[0]["evaluation"] or _LABELS.get(cells[0]["measure"], NONE),
+            "method": cells[0]["method"],
+            "digits": formats.money_digits(cell["value"] for cell in cells),
+            "cells": [{**cell, "change": _change(cell)} for cell in cells],
+        }
+        for cells in zip(*(version["measures"] for version in compared), strict=True)
+    ]
+
+
+def _change(cell: Measure) -> str:
+    """Rates move by percentage points, and amounts by a share of what they were."""
+    difference, value = cell["difference"], cell["value"]
+    if difference is None or value is None:
+        return ""
+    if cell["measure"] in ("run_success", "evaluation"):
+        return formats.signed(difference * 100, " pts")
+    return formats.signed(difference / (value - difference) * 100, "%") if value != difference else ""

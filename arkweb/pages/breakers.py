@@ -1,0 +1,90 @@
+"""The board of breakers, their timelines, and the operator's hand on those that replicas share."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+
+from arkweb.pages.base import Context, ProjectPage, action
+from arkweb.pages.tables import Table
+from reliability.breakers.board import breakers, timeline
+from reliability.core.breaker import State
+from reliability.reports.breaker_history import HistoryRow, with_history
+from reliability.shared_breakers import sharing
+from reliability.shared_breakers.models import SharedBreaker
+
+_MOST_TILES = 12
+_CHANGES_SHOWN = 12
+_SLOTS = 240  # of a timeline; a stretch is drawn at least one wide, so that a brief trip shows in a month
+
+
+class ForceForm(forms.Form):
+    name = forms.CharField(
+        max_length=200, strip=False, label="Breaker", help_text="As it is named in the agent’s code."
+    )
+    reason = forms.CharField(max_length=200, required=False, help_text="Optional. Shown here to whoever comes next.")
+
+
+class Breakers(ProjectPage):
+    template_name = "pages/breakers.html"
+    title = "Breakers"
+    section = "breakers"
+
+    def figures(self) -> Context:
+        rows = breakers(self.query)
+        table = Table.of(rows, self.parameters)
+        troubled = [row for row in rows if row["state"] != State.CLOSED and not row["stale"]][:_MOST_TILES]
+        drawn = [{**row, "bars": list(self._bars(row))} for row in with_history(self.query, [*troubled, *table.rows])]
+        return {
+            "counts": dict(Counter("stale" if row["stale"] else row["state"] for row in rows)),
+            "trips": sum(row["trips"] for row in rows),
+            "troubled": drawn[: len(troubled)],
+            "table": table,
+            "timelines": drawn[len(troubled) :],
+            "changes": timeline(self.query, _CHANGES_SHOWN),
+            "shared": Table.of(sharing.shared_breakers(self.project.pk), self.parameters, size=20, parameter="shared"),
+        }
+
+    def context(self) -> Context:
+        return {"form": ForceForm()}
+
+    def _bars(self, row: HistoryRow) -> Iterator[Context]:
+        """The worst state is drawn last, on top."""
+        since, length = self.selection.since, self.selection.until - self.selection.since
+
+        def slot(moment: datetime) -> int:
+            return min(int((moment - since) / length * _SLOTS), _SLOTS - 1)
+
+        for state in State:
+            bars: list[Context] = []
+            for stretch in (one for one in row["states"] if one["state"] == state):
+                if not bars or slot(stretch["start"]) > bars[-1]["x"] + bars[-1]["width"]:
+                    bars.append({**stretch, "x": slot(stretch["start"])})
+                bars[-1].update(end=stretch["end"], width=slot(stretch["end"]) + 1 - bars[-1]["x"])
+            yield from bars
+
+    @action()
+    def force(self) -> HttpResponse | None:
+        form = ForceForm(self.request.POST)
+        if form.is_valid():
+            try:
+                sharing.force_open(self.project.pk, actor=self.actor, **form.cleaned_data)
+            except sharing.TooMany as refusal:
+                form.add_error("name", str(refusal).capitalize())
+        if form.errors:
+            return self.render(form=form)
+        messages.success(self.request, f"{form.cleaned_data['name']} is held open in every replica until you close it.")
+        return None
+
+    @action()
+    def release(self) -> None:
+        name = self.request.POST.get("name", "").replace("\0", "")
+        try:
+            sharing.release(self.project.pk, name)
+        except SharedBreaker.DoesNotExist:
+            messages.error(self.request, "No shared breaker has this name any more.")
+        else:
+            messages.success(self.request, f"{name} is closed in every replica. It can trip again as usual.")

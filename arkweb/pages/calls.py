@@ -1,0 +1,91 @@
+"""Tools and models: all of them scored, and one with its failures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from arkweb.pages import graphs
+from arkweb.pages.base import Context, ProjectPage
+from arkweb.pages.tables import Table
+from reliability.breakers.board import breakers
+from reliability.core.facts import NONE, Kind
+from reliability.reports import calls
+from reliability.reports.labels import requested_model
+from reliability.reports.trends import outcomes_over_time, success_trends
+from reliability.rollups.query import Query
+from reliability.runs.failures import failed_calls
+
+_SORTABLE = ("name", "score", "calls", "success_rate", "p50_ms", "p95_ms", "cost_usd")
+
+
+def _scored(query: Query, kind: Kind) -> Sequence[calls.ToolRow]:
+    return calls.tools(query) if kind is Kind.TOOL else calls.models(query)
+
+
+class Tools(ProjectPage):
+    template_name = "pages/calls.html"
+    title = "Tools"
+    section = "tools"
+    keeps: tuple[str, ...] = ("sort",)
+    kind = Kind.TOOL
+
+    def figures(self) -> Context:
+        wanted = self.parameters.get("q", "").strip().casefold()
+        trends = success_trends(*graphs.spark_steps(self.query), self.kind)
+        rows = [
+            {**row, "trend": trends.get(row["name"], [])}
+            for row in _scored(self.query, self.kind)
+            if wanted in row["name"].casefold()
+        ]
+        table = Table.of(rows, self.parameters, _SORTABLE)
+        return {"kind": self.kind.value, "table": table, "export": self.api(self.section, format="csv")}
+
+
+class Models(Tools):
+    title = "Models"
+    section = "models"
+    kind = Kind.MODEL
+
+
+class Tool(ProjectPage):
+    template_name = "pages/call.html"
+    section = "tools"
+    keeps = ("name",)
+    kind = Kind.TOOL
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return super().get(request) if self.parameters.get("name") else redirect(self.link(self.section))
+
+    def figures(self) -> Context:
+        name = self.parameters.get("name", "")
+        stored = "" if name == NONE else name
+        query = self.query.narrowed(name=stored)
+        named: Context = {"title": name, "name": name, "kind": self.kind.value}
+        if (row := next(iter(_scored(query, self.kind)), None)) is None:
+            return named
+        points = outcomes_over_time(query, self.selection.step, self.kind)
+        source = self.series_api(f"{self.section}/series", name=name)
+        examples = failed_calls(self.query, self.kind, stored) if row["failures"] else []
+        return named | {
+            "row": row,
+            "charts": [graphs.calls_chart(points, source), graphs.latency_chart(points, source)],
+            "errors": [
+                {"name": error, "count": count, "examples": [one for one in examples if one["error_class"] == error]}
+                for error, count in row["errors"].items()
+            ],
+            "breakers": [one for one in breakers(query) if one["kind"] in (self.kind, Kind.BREAKER)][:6],
+            "runs_url": self.link("runs", **{self.kind.value: name}),
+        }
+
+
+class Model(Tool):
+    section = "models"
+    kind = Kind.MODEL
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        # Costs and steps name the model that answered; its calls are scored under the name that was asked for.
+        if asked := requested_model(self.project.pk, self.parameters.get("name", "")):
+            return redirect(self.link("model", name=asked))
+        return super().get(request)

@@ -1,0 +1,54 @@
+"""Where the money goes."""
+
+import time
+
+from arkweb.pages import graphs
+from arkweb.pages.base import Context, ProjectPage
+from arkweb.pages.tables import Table
+from reliability.alerts.spend import budget_row
+from reliability.core.facts import COMPLETE, EXPIRED, NONE, OTHER
+from reliability.reports.costs import GROUPINGS, costs
+from reliability.reports.summary import summary
+from reliability.reports.unpriced import unpriced_models
+
+_SORTABLE = ("key", "calls", "input_tokens", "output_tokens", "cost_usd")
+_REMAINDERS = {
+    NONE: "Not reported",
+    COMPLETE: "Steps that led to no tool",
+    EXPIRED: "Past retention",
+    OTHER: "Beyond the day’s 2,000 names",
+}
+
+
+class Costs(ProjectPage):
+    template_name = "pages/costs.html"
+    title = "Costs"
+    section = "costs"
+    keeps = ("group_by", "sort")
+
+    def figures(self) -> Context:
+        asked = self.parameters.get("group_by", "").lower()
+        group_by = asked if asked in GROUPINGS else "model"
+        table, whole = Table.of(costs(self.query, group_by), self.parameters, _SORTABLE), summary(self.query)
+        now = time.time_ns()
+        return {
+            "summary": whole,
+            "groupings": GROUPINGS,
+            "group_by": group_by,
+            "chart": graphs.spend_chart(self, group_by),
+            "table": table,
+            "rows": [
+                {**row, "url": self._url(group_by, row["key"]), "note": _REMAINDERS.get(row["key"])}
+                for row in table.rows
+            ],
+            "export": self.api("costs", group_by=group_by, format="csv"),
+            "unpriced": unpriced_models(self.query)[:20],
+            "budgets": [budget_row(budget, now) for budget in self.project.spend_budgets.all()],
+        }
+
+    def _url(self, group_by: str, key: str) -> str | None:
+        if key in _REMAINDERS or group_by == "team":
+            return None
+        if group_by in ("model", "tool", "agent"):
+            return self.link(group_by, name=key)
+        return self.link("runs", **{group_by: key})

@@ -1,0 +1,65 @@
+"""The charts that several pages draw."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC
+
+from arkweb import charts
+from arkweb.charts import Chart
+from arkweb.pages.base import ProjectPage
+from reliability.core.buckets import fitting_step
+from reliability.core.facts import OK, OTHER, RunStatus
+from reliability.reports.costs import costs_over_time
+from reliability.reports.trends import OutcomePoint
+from reliability.rollups.query import Query
+
+_SPARK_POINTS = 32
+_RUN_COLOURS = {
+    RunStatus.FAILED: charts.BAD,
+    RunStatus.INCOMPLETE: charts.WARN,
+    RunStatus.OK: charts.PALETTE[0],
+    RunStatus.PAUSED: charts.PALETTE[2],
+    RunStatus.CANCELLED: charts.QUIET,
+}
+
+
+def spark_steps(query: Query) -> tuple[Query, int]:
+    """A sparkline has no axis, so it can use UTC's days, which are the quickest to read."""
+    return replace(query, zone=UTC), fitting_step(query.end - query.start, _SPARK_POINTS)
+
+
+def spend_chart(page: ProjectPage, group_by: str) -> Chart:
+    points = costs_over_time(page.query, page.selection.step, group_by)
+    source = page.series_api("costs/series", group_by=group_by)
+    chart = Chart(f"Spend by {group_by}", [point["at"] for point in points], charts.MONEY, source)
+    spent = {key for point in points for key, dollars in point["by_key"].items() if dollars}
+    # By name and not by amount, so that colours do not swap while someone is watching.
+    for key in sorted(spent, key=lambda key: (key == OTHER, key)):
+        chart.bars(key, [point["by_key"].get(key) for point in points], charts.QUIET if key == OTHER else "")
+    return chart
+
+
+def runs_chart(points: Sequence[OutcomePoint], source: str) -> Chart:
+    chart = Chart("Runs", [point["at"] for point in points], charts.COUNT, source)
+    for status, colour in _RUN_COLOURS.items():
+        if any(counts := [point["outcomes"].get(status, 0) for point in points]):
+            chart.bars("OK" if status == OK else status.capitalize(), counts, colour)
+    return chart
+
+
+def calls_chart(points: Sequence[OutcomePoint], source: str) -> Chart:
+    chart = Chart("Calls", [point["at"] for point in points], charts.COUNT, source)
+    failed = [point["count"] - Counter(point["outcomes"])[OK] for point in points]
+    chart.bars("Failed", failed, charts.BAD)
+    return chart.bars("OK", [point["outcomes"].get(OK, 0) for point in points], charts.PALETTE[0])
+
+
+def latency_chart(points: Sequence[OutcomePoint], source: str, title: str = "Latency") -> Chart:
+    in_seconds = any((point["p95_ms"] or 0) >= 1000 for point in points)
+    scale = 1000 if in_seconds else 1
+    chart = Chart(
+        title, [point["at"] for point in points], charts.SECONDS if in_seconds else charts.MILLISECONDS, source
+    )
+    chart.line("p50", [point["p50_ms"] and point["p50_ms"] / scale for point in points])
+    return chart.line("p95", [point["p95_ms"] and point["p95_ms"] / scale for point in points], charts.PALETTE[2])

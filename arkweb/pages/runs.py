@@ -1,0 +1,57 @@
+"""The list of runs, and its search."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from arkweb.pages import graphs
+from arkweb.pages.base import Context, ProjectPage
+from arkweb.pages.tables import ROWS
+from reliability.core.facts import Kind, RunStatus
+from reliability.reports.trends import outcomes_over_time
+from reliability.runs.detail import run_detail
+from reliability.runs.listing import RUN_FILTERS, format_cursor, parse_cursor, runs, trace_key
+from reliability.runs.search import matches
+
+_TRACE_BYTES = 16
+
+
+class Runs(ProjectPage):
+    template_name = "pages/runs.html"
+    title = "Runs"
+    section = "runs"
+    keeps = RUN_FILTERS
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        text = self.parameters.get("q", "").strip()
+        if not text:
+            return super().get(request)
+        found = matches(self.project.pk, text)
+        if not found and (run := run_detail(self.project.pk, text)):
+            is_trace = len(trace_key(text)) == _TRACE_BYTES and run["trace_id"] == trace_key(text).hex()
+            return redirect(self.link("runs", trace_id=run["trace_id"]) if is_trace else self.link("run", run["id"]))
+        choices = [(name, value, self.here(q=None, cursor=None, **{name: value})) for name, value in found]
+        return redirect(choices[0][2]) if len(choices) == 1 else self.render(searched=text, choices=choices)
+
+    def figures(self) -> Context:
+        filters = {name: self.parameters[name] for name in RUN_FILTERS if self.parameters.get(name)}
+        query = replace(self.query, start=0) if "trace_id" in filters else self.query
+        rows, following = runs(query, filters, ROWS, parse_cursor(self.parameters.get("cursor", "")))
+        narrowing = {name: value for name, value in filters.items() if name != "status"}
+        figures: Context = {
+            "rows": rows,
+            "older": self.here(cursor=format_cursor(following)) if following else None,
+            "status": filters.get("status"),
+            "narrowing": [(name, value, self.here(cursor=None, **{name: None})) for name, value in narrowing.items()],
+            "export": self.api("runs", **filters, format="csv"),
+            "tabs": [(status.value, None) for status in RunStatus],
+        }
+        if not narrowing:  # rollups know nothing of users, or of which tools a run called
+            points = outcomes_over_time(self.query, self.selection.step, Kind.RUN, latency=False)
+            figures["chart"] = graphs.runs_chart(points, self.series_api("run-series"))
+            counts = [(status.value, sum(point["outcomes"].get(status, 0) for point in points)) for status in RunStatus]
+            figures["tabs"] = counts
+            figures["total"] = sum(count for _, count in counts)
+        return figures

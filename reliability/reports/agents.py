@@ -1,0 +1,76 @@
+"""Agents, each figured as the whole project is."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from reliability import hotwrite
+from reliability.core.cost import dollars
+from reliability.core.facts import NONE, Kind
+from reliability.core.histogram import quantile_ms
+from reliability.core.stats import wilson_interval
+from reliability.reports.summary import GROUPING, KINDS, Figures, figures_of
+from reliability.rollups.query import Query
+from reliability.rollups.totals import Group, Totals, total_of, totals, totals_over_time
+
+SCORED_KINDS = (Kind.RUN, Kind.TOOL, Kind.GUARD, Kind.VALIDATION)
+_FINISHED = ("ok", "failed")
+
+
+class AgentRow(Figures):
+    name: str
+    success_rate: float | None
+    interval: list[float] | None
+    p50_ms: float | None
+    p95_ms: float | None
+    cost_per_run_usd: float | None
+
+
+def agents(query: Query) -> list[AgentRow]:
+    """Lowest score first."""
+    rows = [row for row, _ in figured_by(query, "agent").values()]
+    return sorted(rows, key=lambda row: (row["provisional"], row["score"] or 0, -row["runs"], row["name"]))
+
+
+def figured_by(query: Query, label: str) -> dict[str, tuple[AgentRow, Totals]]:
+    """For each value of a label, its figures and the totals of its runs that ended ok or failed."""
+    with hotwrite.snapshot():
+        groups = split(totals(query, KINDS, (label, *GROUPING)))
+        runs = split(totals(query, [Kind.RUN], (label, "outcome"), latency=True))
+    figured = {}
+    for value, own in groups.items():
+        finished = total_of(total for (status,), total in runs.get(value, {}).items() if status in _FINISHED)
+        if value or any(kind != Kind.SPANS for kind, *_ in own):
+            figured[value] = _row(value, figures_of(own), finished), finished
+    return figured
+
+
+def score_trends(query: Query, step: int) -> dict[str, list[float | None]]:
+    """Each agent's score in each bucket."""
+    buckets = totals_over_time(query, step, SCORED_KINDS, ("agent", *GROUPING), sums=["count"])
+    trends: dict[str, list[float | None]] = defaultdict(lambda: [None] * len(buckets))
+    for index, (_, groups) in enumerate(buckets):
+        for agent, own in split(groups).items():
+            trends[agent or NONE][index] = figures_of(own)["score"]
+    return dict(trends)
+
+
+def split(groups: Mapping[Group, Totals]) -> dict[str, dict[Group, Totals]]:
+    """By the first field of the grouping."""
+    parts: dict[str, dict[Group, Totals]] = defaultdict(dict)
+    for (first, *rest), total in groups.items():
+        parts[first][tuple(rest)] = total
+    return parts
+
+
+def _row(name: str, figures: Figures, finished: Totals) -> AgentRow:
+    interval: Sequence[float] | None = wilson_interval(figures["ok_runs"], finished.count)
+    is_priced = finished.count and (finished.cost or not finished.unpriced)
+    return {
+        "name": name or NONE,
+        **figures,
+        "success_rate": figures["ok_runs"] / finished.count if finished.count else None,
+        "interval": list(interval) if interval else None,
+        "p50_ms": quantile_ms(finished.latency, 0.5),
+        "p95_ms": quantile_ms(finished.latency, 0.95),
+        "cost_per_run_usd": dollars(finished.cost) / finished.count if is_priced else None,
+    }

@@ -1,0 +1,73 @@
+"""Each breaker's states over a range, as the worst of its instances."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import groupby, pairwise
+from typing import TypedDict
+
+from django.db.models import OuterRef, Subquery
+
+from reliability.breakers.board import BreakerRow
+from reliability.breakers.models import Breaker, BreakerChange
+from reliability.core.breaker import SEVERITY, STALE_AFTER, State
+from reliability.core.clock import MINUTE, to_datetime
+from reliability.core.facts import NONE, UNNAMED, Kind
+from reliability.rollups.query import Query
+
+# Breakers that flap without end are followed back only so far.
+_MOST_CHANGES = 5000
+_Stretch = tuple[int, int, str]
+
+
+class Stretch(TypedDict):
+    start: datetime
+    end: datetime
+    state: str
+
+
+class HistoryRow(BreakerRow):
+    states: list[Stretch]
+
+
+def with_history(query: Query, rows: Sequence[BreakerRow]) -> list[HistoryRow]:
+    """A time for which no state is known has no stretch: before the first event, and once it has gone stale."""
+    start, end = query.start * MINUTE, min(query.end * MINUTE, time.time_ns())
+    kinds = (Kind.BREAKER.value, Kind.TOOL.value, Kind.MODEL.value)
+    in_range = BreakerChange.objects.filter(
+        project_id=query.project_id, kind__in=kinds, ended__gte=start, ended__lt=end
+    )
+    latest = list(in_range.order_by("-ended", "-pk").values_list("breaker", "ended", "state")[:_MOST_CHANGES])
+    if len(latest) == _MOST_CHANGES:
+        start = latest[-1][1]
+    changes = defaultdict(list)
+    for instance, ended, state in reversed(latest):
+        changes[instance].append((ended, state))
+
+    earlier = BreakerChange.objects.filter(breaker=OuterRef("pk"), ended__lt=start).order_by("-ended", "-pk")
+    active = Breaker.objects.filter(project_id=query.project_id, last_at__gte=max(start - STALE_AFTER, 1))
+    stretches: dict[tuple[str, str, str], list[_Stretch]] = defaultdict(list)
+    for breaker in active.annotate(before=Subquery(earlier.values("state")[:1])):
+        marks = [(start, breaker.before), *changes[breaker.pk], (end, None)]
+        stale_at = breaker.last_at + STALE_AFTER
+        stretches[breaker.kind, breaker.service or NONE, breaker.name or UNNAMED] += [
+            (since, min(until, stale_at), state)
+            for (since, state), (until, _) in pairwise(marks)
+            if state and since < stale_at
+        ]
+    return [{**row, "states": list(_worst(stretches[row["kind"], row["service"], row["name"]]))} for row in rows]
+
+
+def _worst(stretches: Iterable[_Stretch]) -> Iterator[Stretch]:
+    edges = sorted(edge for since, until, state in stretches for edge in ((since, 1, state), (until, -1, state)))
+    held: Counter[str] = Counter()
+    since, shown = 0, None
+    for at, together in groupby(edges, lambda edge: edge[0]):
+        for _, change, state in together:
+            held[state] += change
+        worst = max(+held, key=lambda state: SEVERITY[State(state)], default=None)
+        if worst != shown:
+            if shown:
+                yield {"start": to_datetime(since), "end": to_datetime(at), "state": shown}
+            since, shown = at, worst

@@ -1,0 +1,78 @@
+"""What happened last. Each kind of event has places of its own, so that good runs do not crowd out a trip."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TypedDict
+
+from django.db.models import Q
+
+from reliability.alerts.models import Alert
+from reliability.books.models import FactRow
+from reliability.breakers.models import BreakerChange
+from reliability.core.breaker import State
+from reliability.core.clock import MINUTE, to_datetime
+from reliability.core.facts import INTERCEPT, NONE, UNNAMED, Kind, Verdict
+from reliability.core.spans import public_run_id
+from reliability.rollups.query import Query
+from reliability.runs.listing import runs
+
+_OF_EACH = 6
+# Intercepts have no index of their own, so they are looked for among this many of the guard's latest events.
+_LOOKED_AT = 500
+
+
+class FeedRow(TypedDict):
+    at: datetime
+    kind: str  # run, breaker, guard, validation or alert
+    subject: str
+    outcome: str
+    run_id: str | None
+    alert_id: str | None
+
+
+def feed(query: Query) -> list[FeedRow]:
+    """Newest first."""
+    rows = [*_runs(query), *_breakers(query), *_catches(query), *_alerts(query)]
+    return sorted(rows, key=lambda row: row["at"], reverse=True)
+
+
+def _row(
+    at: datetime, kind: str, subject: str, outcome: str, run: str | None = None, alert: str | None = None
+) -> FeedRow:
+    return {"at": at, "kind": kind, "subject": subject, "outcome": outcome, "run_id": run, "alert_id": alert}
+
+
+def _runs(query: Query) -> Iterator[FeedRow]:
+    latest = {run["id"]: run for only in ({}, {"status": "failed"}) for run in runs(query, only, _OF_EACH)[0]}
+    for run in latest.values():
+        yield _row(run["ended_at"], Kind.RUN.value, run["agent"] or NONE, run["status"], run["id"])
+
+
+def _breakers(query: Query) -> Iterator[FeedRow]:
+    for kinds in ([Kind.BREAKER.value], [Kind.TOOL.value, Kind.MODEL.value]):
+        changes = BreakerChange.objects.filter(kind__in=kinds, **query.row_filter()).order_by("-ended", "-pk")
+        if Kind.TOOL in kinds:
+            changes = changes.filter(state=State.OPEN.value)
+        for ended, name, state in changes.values_list("ended", "series__name", "state")[:_OF_EACH]:
+            yield _row(to_datetime(ended), Kind.BREAKER.value, name or UNNAMED, state)
+
+
+def _catches(query: Query) -> Iterator[FeedRow]:
+    in_range = Query(query.project_id, query.start, query.end).row_filter()
+    for kind, outcome in ((Kind.GUARD.value, INTERCEPT), (Kind.VALIDATION.value, Verdict.FAIL.value)):
+        latest = FactRow.objects.filter(kind=kind, **in_range).order_by("-ended").values("pk")[:_LOOKED_AT]
+        caught = FactRow.objects.filter(pk__in=latest, series__outcome=outcome, **query.series_filter())
+        for ended, name, trace, run in caught.order_by("-ended").values_list("ended", "series__name", "trace", "run")[
+            :_OF_EACH
+        ]:
+            run_id = public_run_id(bytes(trace), run) if run else None
+            yield _row(to_datetime(ended), kind, name or UNNAMED, outcome, run_id)
+
+
+def _alerts(query: Query) -> Iterator[FeedRow]:
+    since, until = (to_datetime(minute * MINUTE) for minute in (query.start, query.end))
+    changed = Q(started_at__range=(since, until)) | Q(resolved_at__range=(since, until))
+    for alert in Alert.objects.filter(changed, project_id=query.project_id).defer("details")[:_OF_EACH]:
+        for at, state in ((alert.started_at, "firing"), (alert.resolved_at, "resolved")):
+            if at and since <= at < until:
+                yield _row(at, "alert", alert.subject, state, alert=str(alert.pk))
