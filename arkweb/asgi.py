@@ -12,7 +12,7 @@ django_application = get_asgi_application()
 from channels.sessions import CookieMiddleware  # noqa: E402 - models can be imported only once Django is set up
 from django.conf import settings  # noqa: E402
 
-from arkweb import embedded  # noqa: E402
+from arkweb import embedded, heartbeat  # noqa: E402
 from arkweb.consumers import LiveConsumer  # noqa: E402
 from arkweb.control_lane import ControlLane  # noqa: E402
 from ingest.gate import Gate, Message, Receive, Send  # noqa: E402
@@ -48,6 +48,7 @@ async def _lifespan(receive: Receive, send: Send) -> None:
         scheduler.start(send_wake)
     else:
         embedded.start_tasks()
+    heartbeat.start()
     await send({"type": "lifespan.startup.complete"})
     await receive()
     await asyncio.to_thread(scheduler.stop, _DRAIN_SECONDS)

@@ -4,6 +4,8 @@ import logging
 
 
 def formatter(name: str) -> logging.Formatter:
+    # Libraries' warnings become records too, so that every line has the same form.
+    logging.captureWarnings(True)
     if name.lower() == "plain":
         return logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
     if name.lower() != "json":

@@ -6,17 +6,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
+from django.db.models import Count, QuerySet, Sum
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from prometheus_client import Metric, generate_latest
 from rest_framework.request import Request
 
 from arkweb.api.base import ProjectAPIView
-from reliability.alerts.models import KINDS, Delivery
+from reliability import hotwrite
+from reliability.alerts.evaluate import projects_to_watch
+from reliability.alerts.models import KINDS, Delivery, Watch
 from reliability.core.budget import Status
+from reliability.core.clock import SECOND
 from reliability.core.damping import Severity
 from reliability.core.health import Health
+from reliability.inbox.models import Fate, Tally
 from reliability.projects.models import Project
+from reliability.reports.status import last_received, status
+from reliability.retention.models import PurgedTally
 from reliability.slos.report import reports
 
 Sample = tuple[Mapping[str, str], float | None]
@@ -60,18 +67,69 @@ def alert_metrics(project: Project) -> Iterator[Metric]:
         ({"kind": kind, "severity": str(level)}, firing[kind, level]) for kind, level in product(KINDS, Severity)
     )
     yield gauge(project, "ark_alerts_firing", "Alerts that are firing.", samples)
-    pending = Delivery.objects.filter(destination__project=project, state=Delivery.PENDING).count()
-    yield gauge(project, "ark_notices_pending", "Notices that are still to be delivered.", [({}, pending)])
+    evaluated = Watch.objects.filter(project=project).values_list("evaluated_at", flat=True).first()
+    at = evaluated / SECOND if evaluated and project in projects_to_watch(time.time_ns()) else None
+    yield gauge(project, "ark_alerts_evaluated_timestamp_seconds", "When the rules last ran.", [({}, at)])
+
+
+def delivery_metrics(project: Project) -> Iterator[Metric]:
+    deliveries = Delivery.objects.filter(destination__project=project)
+    pending = deliveries.filter(state=Delivery.PENDING)
+    names = list(project.destinations.values_list("name", flat=True))
+
+    def by_destination(rows: QuerySet[Delivery]) -> list[Sample]:
+        counts = dict(rows.order_by().values_list("destination__name").annotate(Count("pk")))
+        return [({"destination": name}, counts.get(name, 0)) for name in names]
+
+    yield gauge(project, "ark_notices_pending", "Notices that are still to be delivered.", [({}, pending.count())])
+    retrying, failed = (
+        by_destination(pending.filter(attempts__gt=0)),
+        by_destination(deliveries.filter(state=Delivery.FAILED)),
+    )
+    yield gauge(project, "ark_notices_retrying", "Pending notices whose delivery has failed at least once.", retrying)
+    yield gauge(project, "ark_notices_failed", "Notices of the last 30 days that were given up on.", failed)
+
+
+def intake_metrics(project: Project) -> Iterator[Metric]:
+    found, received = status(project), last_received(project.pk)
+    for name, description, value in (
+        ("backlog", "Spans and jobs that are acknowledged and not yet in the figures.", found["backlog"]),
+        ("lag_seconds", "How long the oldest of those spans has waited.", found["lag_seconds"]),
+        ("set_aside_traces", "Traces that could not be folded.", found["set_aside"]),
+        ("last_received_timestamp_seconds", "When a span last came.", received and received / SECOND),
+    ):
+        yield gauge(project, f"ark_{name}", description, [({}, value)])
+
+    counts: dict[str, Counter[str]] = {fate: Counter() for fate in Fate}
+    with hotwrite.snapshot():
+        for tallies in (Tally.objects.all(), PurgedTally.objects.all()):
+            for fate, cause, count in (
+                tallies.filter(project=project).values_list("fate", "cause").annotate(Sum("count"))
+            ):
+                counts[fate][cause] += int(count)
+    # A total is there from the start, since Prometheus misses the rise with which a series first appears.
+    for fate, own in counts.items():
+        yield _counter(project, f"ark_{fate}", f"Spans, records and requests that were {fate}.", [({}, own.total())])
+        if fate != Fate.ACCEPTED:
+            causes = [({"cause": cause}, count) for cause, count in own.items()]
+            yield _counter(project, f"ark_{fate}_by_cause", f"What was {fate}, by cause.", causes)
+
+
+def _counter(project: Project, name: str, description: str, samples: Iterable[tuple[Mapping[str, str], int]]) -> Metric:
+    metric = Metric(name, description, "counter")
+    for labels, value in samples:
+        metric.add_sample(f"{name}_total", {"project": project.slug, **labels}, value)
+    return metric
 
 
 # To export more, add a function like these.
-SOURCES: list[Callable[[Project], Iterable[Metric]]] = [slo_metrics, alert_metrics]
+SOURCES: list[Callable[[Project], Iterable[Metric]]] = [slo_metrics, alert_metrics, delivery_metrics, intake_metrics]
 
 
 class MetricsView(ProjectAPIView):
     @extend_schema(responses={(200, "text/plain"): str})
     def get(self, request: Request) -> HttpResponse:
-        """The project's SLOs and alerts, in Prometheus's text format."""
+        """The project's SLOs, alerts and intake, in Prometheus's text format."""
         return HttpResponse(generate_latest(self), content_type="text/plain; version=0.0.4; charset=utf-8")
 
     def collect(self) -> Iterator[Metric]:

@@ -1,5 +1,6 @@
 """Settings, all from the environment. With none set, ARK runs embedded, on SQLite."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,6 +27,7 @@ ARK_MAX_BACKLOG = env.int("ARK_MAX_BACKLOG", 250_000)
 # With the semantic extra: a folder that holds the embedding model, or "off". Unset, it comes from Hugging Face.
 ARK_EMBEDDING_MODEL = env.str("ARK_EMBEDDING_MODEL", "")
 ARK_HEARTBEAT_URL = env.str("ARK_HEARTBEAT_URL", "")
+ARK_HEARTBEAT_SECONDS = env.float("ARK_HEARTBEAT_SECONDS", 60)
 ARK_ALIVE_FILE = env.str("ARK_ALIVE_FILE", "")
 ARK_OIDC_ISSUER = env.str("ARK_OIDC_ISSUER", "")
 ARK_OIDC_CLIENT_ID = env.str("ARK_OIDC_CLIENT_ID", "")
@@ -48,6 +50,7 @@ CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"] if ARK_BASE_URL else
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "ark_session", "ark_csrf"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{ARK_SUB_PATH}/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _base.scheme == "https" else None
 SECURE_HSTS_SECONDS = env.int("ARK_HSTS_SECONDS", 30 * 24 * 3600) if _base.scheme == "https" else 0
 SILENCED_SYSTEM_CHECKS = [
     "security.W008",  # The proxy redirects browsers to HTTPS. ARK must not: exporters take a redirect for success.
@@ -63,6 +66,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "rest_framework",
     "reliability",
     "arkweb",
@@ -77,6 +81,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "arkweb.pages.policy.ContentSecurityPolicy",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "arkweb.urls"
 ASGI_APPLICATION = "arkweb.asgi.application"
@@ -96,6 +101,16 @@ TEMPLATES = [
     }
 ]
 LOGIN_URL = "sign-in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_VERBOSE = False
+AXES_HANDLER = "arkweb.sign_in.limit.Handler"
+AXES_LOCKOUT_CALLABLE = "arkweb.sign_in.limit.locked_out"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")

@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
+from axes.models import AccessAttempt
 from celery import shared_task
+from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.contrib.sessions.models import Session
 from django.utils import timezone
@@ -16,4 +18,5 @@ def purge_sign_ins() -> None:
     now = timezone.now()
     delete_all(Session.objects.filter(expire_date__lt=now))
     delete_all(SignInLink.objects.filter(expires_at__lt=now))
+    delete_all(AccessAttempt.objects.filter(attempt_time__lt=now - settings.AXES_COOLOFF_TIME))
     delete_all(LogEntry.objects.filter(action_time__lt=now - timedelta(days=400)))

@@ -3,6 +3,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from arkweb import links, metrics, probes
+from arkweb.sign_in import oidc
 from reliability.projects.signin import LINK_PATH
 
 urlpatterns = [
@@ -12,6 +13,8 @@ urlpatterns = [
     path("healthz", probes.healthz),
     path("readyz", probes.readyz),
     path(f"{LINK_PATH}/<slug:token>", links.sign_in_by_link),
+    path("sign-in/sso", oidc.start, name="sso"),
+    path(oidc.CALLBACK_PATH, oidc.callback),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("", include("arkweb.pages.urls")),

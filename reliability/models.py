@@ -6,6 +6,7 @@ from reliability.books import models as books
 from reliability.breakers import models as breakers
 from reliability.catalog import models as catalog
 from reliability.claims import models as claims
+from reliability.identities import models as identities
 from reliability.inbox import models as inbox
 from reliability.prices import models as prices
 from reliability.projects import models as projects
@@ -23,6 +24,7 @@ __all__ = [
     "breakers",
     "catalog",
     "claims",
+    "identities",
     "inbox",
     "prices",
     "projects",

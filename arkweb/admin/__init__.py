@@ -2,8 +2,8 @@
 
 from django.contrib import admin
 
-from arkweb.admin import alerts, prices, projects, slos
+from arkweb.admin import alerts, identities, prices, projects, slos
 
 admin.site.site_header = admin.site.site_title = "ARK administration"
 
-__all__ = ["alerts", "prices", "projects", "slos"]
+__all__ = ["alerts", "identities", "prices", "projects", "slos"]

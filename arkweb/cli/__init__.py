@@ -2,7 +2,7 @@
 
 import typer
 
-from arkweb.cli import access, data, erasing, processes, slos
+from arkweb.cli import access, backups, data, erasing, processes, slos
 
 app = typer.Typer(
     help="ARK, a reliability monitor for AI agents.",
@@ -20,6 +20,8 @@ app.add_typer(access.keys, name="key")
 app.add_typer(slos.slos, name="slo")
 app.command("import")(data.import_files)
 app.command()(data.rebuild)
+app.command()(backups.backup)
+app.command()(backups.restore)
 app.command()(erasing.purge)
 app.command()(erasing.erase)
 

@@ -54,11 +54,14 @@ def _check_settings() -> None:
     from django.conf import settings
 
     settings.ARK_DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if settings.ARK_BASE_URL and not re.match(r"https?://[^/]", settings.ARK_BASE_URL):
-        raise ValueError("ARK_BASE_URL must begin with http:// or https://")
     if settings.DATABASE_URL and "postgresql" not in settings.DATABASES["default"]["ENGINE"]:
         raise ValueError("DATABASE_URL must be a PostgreSQL address; leave it unset for SQLite")
-    for name in ("ARK_RETENTION_DAYS", "ARK_ALERT_INTERVAL", "ARK_MAX_BACKLOG"):
+    for name in ("ARK_BASE_URL", "ARK_HEARTBEAT_URL", "ARK_OIDC_ISSUER"):
+        if getattr(settings, name) and not re.match(r"https?://[^/]", getattr(settings, name)):
+            raise ValueError(f"{name} must begin with http:// or https://")
+    if settings.ARK_OIDC_ISSUER and not settings.ARK_OIDC_CLIENT_ID:
+        raise ValueError("ARK_OIDC_ISSUER needs ARK_OIDC_CLIENT_ID")
+    for name in ("ARK_RETENTION_DAYS", "ARK_HEARTBEAT_SECONDS", "ARK_ALERT_INTERVAL", "ARK_MAX_BACKLOG"):
         if not getattr(settings, name) > 0:
             raise ValueError(f"{name} must be above 0")
 

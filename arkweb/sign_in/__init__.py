@@ -1,0 +1,1 @@
+"""The limit on guessing passwords, and single sign-on."""

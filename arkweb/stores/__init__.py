@@ -1,0 +1,1 @@
+"""Copying a whole store: to a backup, and from one into SQLite or PostgreSQL."""
