@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from html import escape
+from math import floor, log10
 from typing import Any, NamedTuple, Self
 
 from django.utils import timezone
@@ -107,8 +108,15 @@ class Chart:
 
     @property
     def figure(self) -> str:
-        x = [_wall_clock(at) if isinstance(at, datetime) else plain(at) for at in self.x]
+        x = [_wall_clock(at) if isinstance(at, datetime) else plain(at) for at in self._evenly_spaced()]
         return json.dumps({"data": [{**trace, "x": x} for trace in self.traces], "layout": self._layout()})
+
+    def _evenly_spaced(self) -> Sequence[datetime] | Sequence[str]:
+        """A range begins within its first bucket, and Plotly makes all bars as narrow as the narrowest gap."""
+        times = [at for at in self.x if isinstance(at, datetime)]
+        if len(times) < 3:
+            return self.x
+        return [min(times[0], times[1] - (times[2] - times[1])), *times[1:]]
 
     def _layout(self) -> dict[str, Any]:
         axis = {"fixedrange": True, "automargin": True, "zeroline": False}
@@ -119,7 +127,7 @@ class Chart:
             "margin": {"l": 48, "r": 8, "t": 10, "b": 24, "pad": 4},
             "showlegend": False,
             "barmode": "relative",
-            "bargap": 0.22,
+            "bargap": max(0.22, 1 - len(self.x) / 12),
             "dragmode": False,
             "hovermode": "x unified",
             "hoverlabel": {
@@ -134,17 +142,17 @@ class Chart:
         }
 
     def _x_axis(self) -> dict[str, Any]:
-        times = [at for at in self.x if isinstance(at, datetime)]
+        times = [at for at in self._evenly_spaced() if isinstance(at, datetime)]
         if not times:
             return {"type": "category"}
         margin = (times[-1] - times[0]) / max(len(times) - 1, 1) * 0.6 or timedelta(minutes=1)
+        is_short = times[-1] - times[0] <= timedelta(hours=36)
         return {
             "type": "date",
             "range": [_wall_clock(times[0] - margin), _wall_clock(times[-1] + margin)],
             "tickangle": 0,
-            "tickformat": "%H:%M" if times[-1] - times[0] <= timedelta(hours=36) else None,
             "tickformatstops": [
-                {"dtickrange": [None, 86_399_999], "value": "%-d %b %H:%M"},
+                {"dtickrange": [None, 86_399_999], "value": "%H:%M" if is_short else "%-d %b %H:%M"},
                 {"dtickrange": [86_400_000, "M1"], "value": "%-d %b"},
             ],
             "hoverformat": "%a %-d %b, %H:%M",
@@ -158,6 +166,11 @@ class Chart:
             "hoverformat": self.unit.hover,
             "ticksuffix": self.unit.suffix,
         }
-        if self.unit is COUNT and max((value or 0 for trace in self.traces for value in trace["y"]), default=0) < 4:
+        highest = max((value or 0 for trace in self.traces for value in trace["y"]), default=0)
+        if self.unit is COUNT and highest < 4:
             axis["dtick"] = 1
+        if self.unit is MONEY and highest > 0:
+            # One precision for all ticks, and never a single decimal: $0.10, not $0.1.
+            digits = -floor(log10(highest / 6))
+            axis["tickformat"] = f"$,.{max(digits, 2) if digits > 0 else 0}f"
         return axis | {"autorangeoptions": {"include": wanted}}

@@ -24,6 +24,7 @@ _RECHECK_SECONDS = 0.25
 class LiveConsumer(AsyncWebsocketConsumer):
     project_id: int | None = None
     checked_at = 0.0
+    withdrawn = False
 
     async def connect(self) -> None:
         self.project_id = await self._permitted_project()
@@ -38,8 +39,11 @@ class LiveConsumer(AsyncWebsocketConsumer):
             await self.channel_layer.group_discard(group_of(self.project_id), self.channel_name)
 
     async def forward(self, message: dict[str, Any]) -> None:
+        if self.withdrawn:
+            return
         if time.monotonic() - self.checked_at > _RECHECK_SECONDS:
             if await self._permitted_project() != self.project_id:
+                self.withdrawn = True
                 await self.close(ACCESS_WITHDRAWN)
                 return
             self.checked_at = time.monotonic()

@@ -53,7 +53,11 @@ class Agent(ProjectPage):
             return {"title": name, "name": name}
         scores = scores_over_time(query, step)
         score = Chart(
-            "Score", [at for at, _ in scores], charts.SCORE, self.series_api("summary/series", agent=name), 100
+            "Score over time",
+            [at for at, _ in scores],
+            charts.SCORE,
+            self.series_api("summary/series", agent=name),
+            100,
         )
         points, source = outcomes_over_time(query, step, Kind.RUN), self.series_api("run-series", agent=name)
         # Versions are compared with each other whichever one the rest of the page is narrowed to.

@@ -10,14 +10,15 @@ from django.http import HttpResponse
 
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.tables import Table
-from reliability.breakers.board import breakers, timeline
-from reliability.core.breaker import State
+from reliability.breakers.board import BreakerRow, breakers, timeline
+from reliability.core.breaker import SEVERITY, State
 from reliability.reports.breaker_history import HistoryRow, with_history
+from reliability.rollups.query import Query
 from reliability.shared_breakers import sharing
 from reliability.shared_breakers.models import SharedBreaker
 
 _MOST_TILES = 12
-_CHANGES_SHOWN = 12
+_CHANGES_SHOWN = 20
 _SLOTS = 240  # of a timeline; a stretch is drawn at least one wide, so that a brief trip shows in a month
 
 
@@ -28,13 +29,18 @@ class ForceForm(forms.Form):
     reason = forms.CharField(max_length=200, required=False, help_text="Optional. Shown here to whoever comes next.")
 
 
+def board(query: Query) -> list[BreakerRow]:
+    """Worst first, and of the closed ones those that have tripped most."""
+    return sorted(breakers(query), key=lambda row: (row["stale"], -SEVERITY[State(row["state"])], -row["trips"]))
+
+
 class Breakers(ProjectPage):
     template_name = "pages/breakers.html"
     title = "Breakers"
     section = "breakers"
 
     def figures(self) -> Context:
-        rows = breakers(self.query)
+        rows, shared = board(self.query), sharing.shared_breakers(self.project.pk)
         table = Table.of(rows, self.parameters)
         troubled = [row for row in rows if row["state"] != State.CLOSED and not row["stale"]][:_MOST_TILES]
         drawn = [{**row, "bars": list(self._bars(row))} for row in with_history(self.query, [*troubled, *table.rows])]
@@ -44,8 +50,9 @@ class Breakers(ProjectPage):
             "troubled": drawn[: len(troubled)],
             "table": table,
             "timelines": drawn[len(troubled) :],
+            "forced": [row for row in shared if row["forced"]],
             "changes": timeline(self.query, _CHANGES_SHOWN),
-            "shared": Table.of(sharing.shared_breakers(self.project.pk), self.parameters, size=20, parameter="shared"),
+            "shared": Table.of(shared, self.parameters, size=20, parameter="shared"),
         }
 
     def context(self) -> Context:

@@ -1,5 +1,6 @@
 """Tools and models: all of them scored, and one with its failures."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +16,22 @@ from reliability.reports import calls
 from reliability.reports.labels import requested_model
 from reliability.reports.trends import outcomes_over_time, success_trends
 from reliability.rollups.query import Query
-from reliability.runs.failures import failed_calls
+from reliability.runs.failures import FailedCall, failed_calls
 
 _SORTABLE = ("name", "score", "calls", "success_rate", "p50_ms", "p95_ms", "cost_usd")
 
 
 def _scored(query: Query, kind: Kind) -> Sequence[calls.ToolRow]:
     return calls.tools(query) if kind is Kind.TOOL else calls.models(query)
+
+
+def _by_message(examples: Sequence[FailedCall], error_class: str) -> list[Context]:
+    """Each different message once, with the calls that gave it."""
+    alike = defaultdict(list)
+    for example in examples:
+        if example["error_class"] == error_class:
+            alike[example["type"], example["text"]].append(example)
+    return [{"type": kind, "text": text, "examples": own} for (kind, text), own in alike.items()]
 
 
 class Tools(ProjectPage):
@@ -72,7 +82,7 @@ class Tool(ProjectPage):
             "row": row,
             "charts": [graphs.calls_chart(points, source), graphs.latency_chart(points, source)],
             "errors": [
-                {"name": error, "count": count, "examples": [one for one in examples if one["error_class"] == error]}
+                {"name": error, "count": count, "messages": _by_message(examples, error)}
                 for error, count in row["errors"].items()
             ],
             "breakers": [one for one in breakers(query) if one["kind"] in (self.kind, Kind.BREAKER)][:6],

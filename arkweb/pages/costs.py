@@ -30,6 +30,7 @@ class Costs(ProjectPage):
         asked = self.parameters.get("group_by", "").lower()
         group_by = asked if asked in GROUPINGS else "model"
         table, whole = Table.of(costs(self.query, group_by), self.parameters, _SORTABLE), summary(self.query)
+        notes = _REMAINDERS | ({NONE: "Tools’ own charges, and unnamed models"} if group_by == "model" else {})
         now = time.time_ns()
         return {
             "summary": whole,
@@ -38,8 +39,7 @@ class Costs(ProjectPage):
             "chart": graphs.spend_chart(self, group_by),
             "table": table,
             "rows": [
-                {**row, "url": self._url(group_by, row["key"]), "note": _REMAINDERS.get(row["key"])}
-                for row in table.rows
+                {**row, "url": self._url(group_by, row["key"]), "note": notes.get(row["key"])} for row in table.rows
             ],
             "export": self.api("costs", group_by=group_by, format="csv"),
             "unpriced": unpriced_models(self.query)[:20],

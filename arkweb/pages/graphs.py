@@ -9,12 +9,13 @@ from arkweb import charts
 from arkweb.charts import Chart
 from arkweb.pages.base import ProjectPage
 from reliability.core.buckets import fitting_step
-from reliability.core.facts import OK, OTHER, RunStatus
+from reliability.core.facts import NONE, OK, OTHER, RunStatus
 from reliability.reports.costs import costs_over_time
 from reliability.reports.trends import OutcomePoint
 from reliability.rollups.query import Query
 
 _SPARK_POINTS = 32
+_GREYS = {NONE: "var(--line-strong)", OTHER: charts.QUIET}
 _RUN_COLOURS = {
     RunStatus.FAILED: charts.BAD,
     RunStatus.INCOMPLETE: charts.WARN,
@@ -35,8 +36,8 @@ def spend_chart(page: ProjectPage, group_by: str) -> Chart:
     chart = Chart(f"Spend by {group_by}", [point["at"] for point in points], charts.MONEY, source)
     spent = {key for point in points for key, dollars in point["by_key"].items() if dollars}
     # By name and not by amount, so that colours do not swap while someone is watching.
-    for key in sorted(spent, key=lambda key: (key == OTHER, key)):
-        chart.bars(key, [point["by_key"].get(key) for point in points], charts.QUIET if key == OTHER else "")
+    for key in sorted(spent, key=lambda key: (key in _GREYS, key)):
+        chart.bars(key, [point["by_key"].get(key) for point in points], _GREYS.get(key, ""))
     return chart
 
 

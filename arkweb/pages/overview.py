@@ -6,8 +6,8 @@ from django.http import HttpResponse
 
 from arkweb.pages import graphs
 from arkweb.pages.base import Context, ProjectPage, action
+from arkweb.pages.breakers import board
 from reliability.alerts.outbox import alert_row
-from reliability.breakers.board import breakers
 from reliability.core.breaker import State
 from reliability.core.facts import Kind
 from reliability.projects.address import base_url
@@ -19,6 +19,7 @@ from reliability.reports.labels import has_figures
 from reliability.reports.status import status
 from reliability.reports.summary import summary
 from reliability.reports.trends import success_trends
+from reliability.shared_breakers.sharing import shared_breakers
 from reliability.slos.report import reports
 
 _ALERTS_SHOWN = 3
@@ -40,14 +41,15 @@ class Overview(ProjectPage):
         shown: Context = {"alerts": [alert_row(alert, base) for alert in firing], "intake": status(self.project)}
         if not has_figures(self.project.pk):
             return shown | {"waiting": True, "exporter": _exporter_settings("YOUR_KEY")}
-        board = breakers(self.query)
+        breakers = board(self.query)
         scored = tools(self.query)
         trends = success_trends(*graphs.spark_steps(self.query), Kind.TOOL)
         return shown | {
             "summary": summary(self.query),
             "slos": reports(self.project, time.time_ns()),
-            "breakers": board,
-            "open_breakers": sum(row["state"] != State.CLOSED and not row["stale"] for row in board),
+            "breakers": breakers,
+            "forced": [row for row in shared_breakers(self.project.pk) if row["forced"]],
+            "open_breakers": sum(row["state"] != State.CLOSED and not row["stale"] for row in breakers),
             "spend_chart": graphs.spend_chart(self, "model"),
             "tool_count": len(scored),
             "tools": [{**row, "trend": trends.get(row["name"], [])} for row in scored[:_TOOLS_SHOWN]],

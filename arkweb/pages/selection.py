@@ -23,7 +23,7 @@ RANGES = {
     "90d": ("Last 90 days", 90 * DAYS),
 }
 USUAL, CUSTOM = "24h", "custom"
-_MOST_POINTS = 100
+_MOST_POINTS = 95  # a day is drawn in hours, and a quarter in days
 
 
 def zone_of(request: HttpRequest) -> tzinfo:

@@ -164,9 +164,11 @@ def sparkline(values: Sequence[float | None], top: float | None = None, tone: st
     """A small trend from zero to `top` (by default its own peak), with gaps left as gaps."""
     top = top or max((value for value in values if value), default=1)
     step = 100 / max(len(values) - 1, 1)
-    points = [value is not None and f"{at * step:.1f} {23 - 22 * value / top:.1f}" for at, value in enumerate(values)]
-    path = "".join("M" + "L".join(map(str, run)) + "h0" for known, run in groupby(points, bool) if known)
-    line = (
-        '<svg class="spark {}" viewBox="0 0 100 24" preserveAspectRatio="none" aria-hidden="true"><path d="{}"/></svg>'
-    )
-    return format_html(line, tone, path)
+    line = area = ""
+    for known, run in groupby(enumerate(values), lambda point: point[1] is not None):
+        if known:
+            points = [(f"{at * step:.1f}", f"{23 - 22 * (value or 0) / top:.1f}") for at, value in run]
+            path = "M" + "L".join(map(" ".join, points))
+            line, area = f"{line}{path}h0", f"{area}{path}V24H{points[0][0]}Z"
+    frame = '<svg class="spark {}" viewBox="0 0 100 24" preserveAspectRatio="none" aria-hidden="true">'
+    return format_html(frame + '<path class="area" d="M0 23.5h100v.5H0Z{}"/><path d="{}"/></svg>', tone, area, line)

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 from django.db.models import OuterRef, Subquery
 
+from reliability.books.models import FactRow
 from reliability.breakers.board import BreakerRow
 from reliability.breakers.models import Breaker, BreakerChange
 from reliability.core.breaker import SEVERITY, STALE_AFTER, State
@@ -48,13 +49,17 @@ def with_history(query: Query, rows: Sequence[BreakerRow]) -> list[HistoryRow]:
     earlier = BreakerChange.objects.filter(breaker=OuterRef("pk"), ended__lt=start).order_by("-ended", "-pk")
     active = Breaker.objects.filter(project_id=query.project_id, last_at__gte=max(start - STALE_AFTER, 1))
     stretches: dict[tuple[str, str, str], list[_Stretch]] = defaultdict(list)
-    for breaker in active.annotate(before=Subquery(earlier.values("state")[:1])):
-        marks = [(start, breaker.before), *changes[breaker.pk], (end, None)]
+    first_fact = FactRow.objects.filter(subject=OuterRef("pk")).order_by("ended").values("ended")
+    for breaker in active.annotate(before=Subquery(earlier.values("state")[:1]), first=Subquery(first_fact[:1])):
+        # A breaker begins closed, which is no change.
+        born = max(start, min(breaker.first or breaker.since, breaker.since))
+        opening = (start, breaker.before) if breaker.before else (born, State.CLOSED.value)
+        marks = [opening, *changes[breaker.pk], (end, "")]
         stale_at = breaker.last_at + STALE_AFTER
         stretches[breaker.kind, breaker.service or NONE, breaker.name or UNNAMED] += [
             (since, min(until, stale_at), state)
             for (since, state), (until, _) in pairwise(marks)
-            if state and since < stale_at
+            if since < min(until, stale_at)
         ]
     return [{**row, "states": list(_worst(stretches[row["kind"], row["service"], row["name"]]))} for row in rows]
 

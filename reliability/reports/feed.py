@@ -43,7 +43,11 @@ def _row(
 
 
 def _runs(query: Query) -> Iterator[FeedRow]:
-    latest = {run["id"]: run for only in ({}, {"status": "failed"}) for run in runs(query, only, _OF_EACH)[0]}
+    latest = {
+        run["id"]: run
+        for only, most in (({}, 3), ({"status": "failed"}, _OF_EACH))
+        for run in runs(query, only, most)[0]
+    }
     for run in latest.values():
         yield _row(run["ended_at"], Kind.RUN.value, run["agent"] or NONE, run["status"], run["id"])
 

@@ -1,5 +1,5 @@
 // Draws the figures that the server wrote into the page. All arithmetic is done there.
-const CONFIG = { displayModeBar: false, responsive: true, showSendToCloud: false, typesetMath: false, showTips: false };
+const CONFIG = { displayModeBar: false, responsive: true, showSendToCloud: false, typesetMath: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
 const drawn = new WeakMap();
 let library;
 
@@ -26,6 +26,18 @@ function parseFigure(json, probe) {
   });
 }
 
+// On a touch screen a drag has to scroll.
+const canZoom = () => matchMedia("(pointer: fine)").matches && document.querySelector("#filters [name=range]");
+
+/** Dragging across a chart makes that the range of the whole page. Plotly's times are on the viewer's clock. */
+function zoomPage({ "xaxis.range[0]": from, "xaxis.range[1]": to }) {
+  if (!from || !to) return;
+  const url = new URL(location.href);
+  for (const [name, value] of Object.entries({ range: "custom", from, to })) url.searchParams.set(name, value);
+  url.searchParams.delete("cursor");
+  location.assign(url);
+}
+
 export async function drawCharts({ force = false } = {}) {
   if (!document.querySelector(".chart")) return;
   const Plotly = await loadPlotly();
@@ -33,10 +45,15 @@ export async function drawCharts({ force = false } = {}) {
     const plot = chart.querySelector(".plot");
     const json = chart.dataset.figure;
     if (!force && (drawn.get(plot) === json || (drawn.has(plot) && plot.matches(":hover")))) continue;
-    if (!drawn.has(plot)) plot.addEventListener("pointerleave", () => drawCharts());
+    const isNew = !drawn.has(plot);
     drawn.set(plot, json);
     const { data, layout } = parseFigure(json, plot);
+    if (layout.xaxis.type === "date" && canZoom()) [layout.dragmode, layout.xaxis.fixedrange] = ["zoom", false];
     Plotly.react(plot, data, layout, CONFIG);
+    if (isNew) {
+      plot.addEventListener("pointerleave", () => drawCharts());
+      plot.on("plotly_relayout", zoomPage);
+    }
   }
 }
 

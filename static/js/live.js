@@ -31,7 +31,8 @@ function showConnection(state) {
   if (freshness.refused) [tone, text] = ["bad", `No access · ${old}`];
   else if (state === "lost" || freshness.failing) [tone, text] = ["warn", `Reconnecting · ${old}`];
   const label = document.getElementById("connection");
-  Object.assign(label, { className: `connection ${tone}`, textContent: text, hidden: false });
+  // A page that is never refreshed is neither live nor out of date.
+  Object.assign(label, { className: `connection ${tone}`, textContent: text, hidden: "still" in document.body.dataset });
 }
 
 export function followLive(path) {
