@@ -6,11 +6,11 @@ from ingest.raw import RawSpan
 from reliability.core.spans import Detail
 
 # ADK closes a round of parallel calls with one more span under this name.
-_MERGED = "(merged tools)"
+MERGED_TOOLS = "(merged tools)"
 
 
 def read(span: RawSpan) -> Detail | None:
-    if span.text("gen_ai.tool.name") == _MERGED:
+    if span.text("gen_ai.tool.name") == MERGED_TOOLS:
         return None
     if span.name == "call_llm":
         return genai.model_call(span)

@@ -3,14 +3,14 @@
 from ingest.dialects.amounts import money, usage
 from ingest.dialects.base import Dialect
 from ingest.dialects.results import mark_failed_result
-from ingest.raw import RawSpan
+from ingest.raw import STATUS_ERROR, RawSpan
 from reliability.core.spans import Agent, Detail, ModelCall, ToolCall
 
 OPERATION = "gen_ai.operation.name"
 MODEL_OPERATIONS = frozenset(("chat", "generate_content", "text_completion", "completion"))
 EMBEDDING_OPERATIONS = frozenset(("embeddings", "embedding"))
 # What OpenAI Agents calls every run that the application has not named.
-DEFAULT_WORKFLOW = "Agent workflow"
+DEFAULT_WORKFLOW = "agent workflow"
 _FRAMEWORKS = frozenset(("strands-agents", "langchain", "langgraph", "gcp.vertex.agent"))
 _OLLAMA_PORT = "11434"
 
@@ -45,7 +45,7 @@ def agent(span: RawSpan) -> Agent:
 
 
 def workflow(title: str) -> Agent:
-    return Agent(title="" if title == DEFAULT_WORKFLOW else title)
+    return Agent(title="" if title.lower() == DEFAULT_WORKFLOW else title)
 
 
 def model_call(span: RawSpan, *, embedding: bool = False, cache_outside_input: bool = False) -> ModelCall:
@@ -62,6 +62,11 @@ def model_call(span: RawSpan, *, embedding: bool = False, cache_outside_input: b
     )
 
 
+def was_never_sent(span: RawSpan) -> bool:
+    """Anthropic's client declines a long request that is no stream. pydantic-ai tries that first on every call."""
+    return span.status == STATUS_ERROR and "Streaming is required for operations" in span.message
+
+
 def provider(span: RawSpan, *keys: str) -> str:
     # Ollama is often reached through an OpenAI client, and then only its port gives it away.
     if span.text("server.port") == _OLLAMA_PORT or f":{_OLLAMA_PORT}" in span.text("gen_ai.openai.api_base"):
@@ -75,9 +80,20 @@ def tool_call(span: RawSpan, name: str, call_id: str = "", *, mcp: bool = False)
     return ToolCall(name or span.name, call_id or span.text("gen_ai.tool.call.id"), money(span, "ark.cost.usd"), mcp)
 
 
+def _read_anthropic_sdk(span: RawSpan) -> Detail | None:
+    detail = read(span)
+    if type(detail) is ModelCall:
+        detail.first_hand = True
+    return detail
+
+
 DIALECT = Dialect("genai", "OpenTelemetry GenAI", read)
 ANTHROPIC_SDK = Dialect(
-    "anthropic", "Anthropic SDK", read, scopes=("com.anthropic.sdk",), gaps=("runs", "tool calls", "users", "sessions")
+    "anthropic",
+    "Anthropic SDK",
+    _read_anthropic_sdk,
+    scopes=("com.anthropic.sdk",),
+    gaps=("runs", "tool calls", "users", "sessions"),
 )
 OPENAI_V2 = Dialect(
     "openai-v2",

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ingest.dialects import genai
+from ingest.dialects import adk, genai
 from ingest.dialects.base import Dialect
 from ingest.raw import RawSpan, clean
 from reliability.core.spans import Agent, Detail, ModelCall
@@ -20,11 +20,13 @@ _MESSAGE_ID = re.compile(r'"id": ?"(msg_[\w-]{1,100})"')
 
 def read(span: RawSpan) -> Detail | None:
     match span.text(KIND).upper():
+        case "LLM" if genai.was_never_sent(span):
+            return None
         case "LLM":
             return _model_call(span, embedding=False)
         case "EMBEDDING":
             return _model_call(span, embedding=True)
-        case "TOOL" if _is_handoff(span):
+        case "TOOL" if _is_handoff(span) or span.text("tool.name") == adk.MERGED_TOOLS:
             return None
         case "TOOL":
             call_id = span.text("tool.id", "tool_call.id") or clean(_json(span, "metadata").get("lc_tool_call_id"))
@@ -36,6 +38,13 @@ def read(span: RawSpan) -> Detail | None:
         case "CHAIN" if span.scope.endswith(".crewai") and ".kickoff" in span.name:
             title = _UUID.sub("", span.name.partition(".kickoff")[0])
             return genai.workflow("" if title.lower() == "crew" else title)
+        case "CHAIN" if span.scope.endswith(".google_adk") and span.name.startswith("invocation"):
+            return Agent()
+        case "" if span.scope.endswith(".google_adk"):
+            # ADK's own spans pass through this instrumentation, which gives only some of them a kind.
+            return adk.read(span)
+        case "":
+            return genai.read(span)
     return None
 
 
@@ -86,4 +95,11 @@ def _json(span: RawSpan, key: str) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-DIALECT = Dialect("openinference", "OpenInference", read, markers=(KIND,), gaps=("the model of some failed calls",))
+DIALECT = Dialect(
+    "openinference",
+    "OpenInference",
+    read,
+    markers=(KIND,),
+    scopes=("openinference.instrumentation.",),
+    gaps=("the model of some failed calls",),
+)

@@ -3,12 +3,25 @@
 from ingest.dialects import genai
 from ingest.dialects.base import Dialect
 from ingest.raw import RawSpan
-from reliability.core.spans import Agent, Detail
+from reliability.core.spans import Agent, Detail, ModelCall
+
+# What LangChain knows of the model, where the instrumentation does not.
+_LANGCHAIN_MODEL = "traceloop.association.properties.ls_model_name"
 
 
 def read(span: RawSpan) -> Detail | None:
-    if genai.OPERATION in span.attributes:
-        return genai.read(span)
+    detail = genai.read(span) if genai.OPERATION in span.attributes else _without_operation(span)
+    if type(detail) is ModelCall:
+        if genai.was_never_sent(span):
+            return None
+        if detail.requested == "unknown":
+            detail.requested = span.text(_LANGCHAIN_MODEL)
+        if detail.responded == "unknown":
+            detail.responded = ""
+    return detail
+
+
+def _without_operation(span: RawSpan) -> Detail | None:
     request_type = span.text("llm.request.type")
     if request_type in genai.MODEL_OPERATIONS or request_type in genai.EMBEDDING_OPERATIONS:
         return genai.model_call(span, embedding=request_type in genai.EMBEDDING_OPERATIONS)

@@ -17,6 +17,8 @@ _RESULT_KEYS = (
 # Where a failed result's words are left for finding the error's class. They are never stored as its text.
 FAILED_RESULT = "ark.failed_result"
 _HINT = re.compile(r'"error"|[eE]rror"\s*:\s*true')
+# OpenLIT sends LangChain's message as Python prints it.
+_PRINTED_FAILURE = " status='error'"
 # What frameworks wrap a tool's message in. A tool's own data is not searched: it may well describe an error.
 _WRAPPERS = ("data", "output", "outputs", "kwargs", "result", "update", "messages")
 _MAX_WRAPPERS = 6
@@ -38,7 +40,11 @@ def mark_failed_result(span: RawSpan) -> None:
 def _parsed(result: Any) -> Any:
     if not isinstance(result, str):
         return result
-    if "rror" not in result or not _HINT.search(result):
+    if "rror" not in result:
+        return None
+    if result.endswith(_PRINTED_FAILURE) and result.startswith("content="):
+        return {"type": "tool", "status": "error", "content": result.removeprefix("content=")}
+    if not _HINT.search(result):
         return None
     try:
         return json.loads(result)

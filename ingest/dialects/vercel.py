@@ -13,7 +13,7 @@ _EMBEDDINGS = frozenset(("ai.embed", "ai.embedMany", "ai.embed.doEmbed", "ai.emb
 def read_version_6(span: RawSpan) -> Detail | None:
     operation = span.text("ai.operationId")
     if operation in _RUNS:
-        return Agent(span.text("ai.telemetry.functionId"), title=operation)
+        return Agent(span.text("ai.telemetry.functionId"), title=operation, hides_errors="stream" in operation)
     if operation == "ai.toolCall":
         return genai.tool_call(span, span.text("ai.toolCall.name"), span.text("ai.toolCall.id"))
     if operation.endswith((".doGenerate", ".doStream")) or operation in _EMBEDDINGS:
@@ -26,5 +26,13 @@ def read_version_6(span: RawSpan) -> Detail | None:
     return None
 
 
+def read_version_7(span: RawSpan) -> Detail | None:
+    detail = genai.read(span)
+    if type(detail) is Agent:
+        # A stream that fails after its first step leaves the run's span without an error, as in version 6.
+        detail.hides_errors = True
+    return detail
+
+
 VERSION_6 = Dialect("vercel-6", "Vercel AI 6", read_version_6, markers=("ai.operationId",))
-VERSION_7 = Dialect("vercel-7", "Vercel AI 7", genai.read, scopes=("gen_ai",), gaps=("reasoning tokens",))
+VERSION_7 = Dialect("vercel-7", "Vercel AI 7", read_version_7, scopes=("gen_ai",), gaps=("reasoning tokens",))

@@ -102,17 +102,22 @@ def _merged_model(mine: ModelCall, theirs: ModelCall) -> ModelCall:
         requested=mine.requested or theirs.requested,
         responded=responded,
         provider=mine.provider or theirs.provider,
-        usage=_merged_usage(mine.usage, theirs.usage),
+        usage=_merged_usage(mine, theirs),
         response_id=mine.response_id or theirs.response_id,
         reported_cost=mine.reported_cost or theirs.reported_cost,
         embedding=mine.embedding,
         chosen_tools=mine.chosen_tools or theirs.chosen_tools,
+        first_hand=mine.first_hand or theirs.first_hand,
     )
 
 
-def _merged_usage(one: Usage | None, other: Usage | None) -> Usage | None:
+def _merged_usage(mine: ModelCall, theirs: ModelCall) -> Usage | None:
+    one, other = mine.usage, theirs.usage
     if one is None or other is None:
         return one or other
     merged = Usage(*map(max, msgspec.structs.astuple(one), msgspec.structs.astuple(other)))
     merged.input = max(merged.input, merged.cache_read + merged.cache_write)
+    if mine.first_hand != theirs.first_hand:
+        # OpenLLMetry adds up the running totals of a stream, and so counts a few tokens twice.
+        merged.output = (one if mine.first_hand else other).output or merged.output
     return merged

@@ -136,6 +136,8 @@ def _describe(run: Run, calls: list[Call]) -> None:
     deciding = head
     if inner and not (head.failure or head.halt):
         deciding = max(inner, key=lambda span: (span.ended, -span.started, span.id))
+    if type(deciding.detail) is Agent and deciding.detail.hides_errors and not (deciding.failure or deciding.halt):
+        deciding = _last_request(deciding, run.members) or deciding
     if deciding.halt:
         run.status = RunStatus(deciding.halt.value)
     elif deciding.failure:
@@ -143,6 +145,13 @@ def _describe(run: Run, calls: list[Call]) -> None:
         run.failure = _root_cause(deciding.failure, spans)
     elif _is_left_waiting(spans):
         run.status = RunStatus.PAUSED
+
+
+def _last_request(agent: Span, members: list[Node]) -> Span | None:
+    own = (
+        node.span for node in members if type(node.span.detail) is ModelCall and node.owner and node.owner.span is agent
+    )
+    return max(own, key=lambda span: (span.started, span.ended, span.id), default=None)
 
 
 def _is_left_waiting(spans: list[Span]) -> bool:

@@ -61,6 +61,7 @@ class Agent(Stored, tag=1):
     # Evidence tells of the start and the end apart, and either may be missing.
     start_known: bool = True
     end_known: bool = True
+    hides_errors: bool = False  # its span ends well even when its last model call failed
 
 
 class ModelCall(Stored, tag=2):
@@ -72,6 +73,7 @@ class ModelCall(Stored, tag=2):
     reported_cost: int | None = None
     embedding: bool = False
     chosen_tools: tuple[str, ...] = ()
+    first_hand: bool = False  # told by the provider's own client
 
     @property
     def model(self) -> str:
