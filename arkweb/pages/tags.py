@@ -83,14 +83,16 @@ def cause_link(context: template.Context, cause: Mapping[str, Any], **parameters
 
 
 @register.simple_tag(takes_context=True)
-def column(context: template.Context, field: str, label: str, rising: bool = False, text: bool = False) -> str:
+def column(
+    context: template.Context, field: str, label: str, rising: bool = False, text: bool = False, minor: bool = False
+) -> str:
     """A heading that sorts its `Table`. The first click puts the largest on top, unless it is `rising` or `text`."""
     page = context["page"]
     direction = {field: "ascending", f"-{field}": "descending"}.get(page.parameters.get("sort", ""))
     rises_next = direction == "descending" if direction else rising or text
     return format_html(
         '<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}{}</a></th>',
-        "" if text else "num",
+        ("" if text else "num") + (" minor" if minor else ""),
         direction or "none",
         page.here(sort=field if rises_next else f"-{field}", offset=None),
         label,

@@ -61,11 +61,20 @@ export function bindControls() {
   });
   // A filter bar that is being filled in is left alone by live updates.
   document.addEventListener("input", ({ target }) => target.closest(".filters")?.setAttribute("data-edited", ""));
-  document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
+  // An arrow key changes a closed select at every step, so from the keyboard a choice waits for Enter.
+  let browsingByKey = false;
+  document.addEventListener("keydown", ({ key, altKey, target }) => {
+    if (key === "Escape") closeMenus();
+    browsingByKey = key !== "Enter" && key !== " " && !altKey;
+    if (key === "Enter" && target.matches("[data-pending] select")) target.form.requestSubmit();
+  });
+  for (const name of ["keyup", "pointerdown"]) document.addEventListener(name, () => (browsingByKey = false));
   document.addEventListener("change", ({ target }) => {
     showRelevantFields();
     if (target.matches("select[data-submit]:not([data-submit=''])") && target.value === target.dataset.submit) return;
-    if (target.matches("select[data-submit]")) target.form.requestSubmit();
+    if (!target.matches("select[data-submit]")) return;
+    if (browsingByKey) target.form.setAttribute("data-pending", "");
+    else target.form.requestSubmit();
   });
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm;
