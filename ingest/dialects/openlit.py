@@ -54,5 +54,5 @@ DIALECT = Dialect(
     "OpenLIT",
     read,
     scopes=("openlit",),
-    gaps=("tool calls, unless a traced function has the name of a tool that the model chose", "reasoning tokens"),
+    gaps=("tool calls outside a framework, unless a traced function has the tool's name", "reasoning tokens"),
 )
