@@ -3,7 +3,6 @@ from datetime import datetime
 from typing import Any, Literal, Required, TypedDict
 from uuid import UUID
 
-from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,12 +14,11 @@ from arkweb.api.parameters import RangeParameters
 from arkweb.api.schema import answers, lists
 from arkweb.api.slo_rows import Cause, Period, Severity
 from reliability.alerts import silences, spend
+from reliability.alerts.listing import alerts_during
 from reliability.alerts.models import KINDS, Silence, SpendBudget
-from reliability.alerts.outbox import alert_row
-from reliability.projects.address import base_url
+from reliability.alerts.outbox import alert_row, alert_rows
 from reliability.slos import maintenance
 from reliability.slos.models import MaintenanceWindow
-from reliability.slos.report import moment
 
 
 class Example(TypedDict):
@@ -55,6 +53,7 @@ class AlertParameters(RangeParameters):
     kind = serializers.ChoiceField(KINDS, required=False)
     severity = serializers.ChoiceField(["page", "ticket"], required=False)
     subject = serializers.CharField(required=False)
+    slo = serializers.CharField(required=False)
 
 
 class AlertsView(ProjectListView):
@@ -62,15 +61,11 @@ class AlertsView(ProjectListView):
     def get(self, request: Request) -> Response:
         """Alerts that were firing at any time in the range, newest first."""
         given = self.parameters(AlertParameters).validated_data
-        alerts = self.project.alerts.filter(
-            Q(resolved_at=None) | Q(resolved_at__gte=moment(self.query.start)),
-            started_at__lt=moment(self.query.end),
-            **{name: given[name] for name in ("kind", "severity", "subject") if name in given},
-        )
+        matches = {name: given[name] for name in ("kind", "severity", "subject", "slo") if name in given}
+        alerts = alerts_during(self.project, self.query.start, self.query.end).filter(**matches)
         if "state" in given:
             alerts = alerts.filter(resolved_at__isnull=given["state"] == "firing")
-        base = base_url()
-        return self.window_page([alert_row(alert, base) for alert in alerts[self.window]])
+        return self.window_page(alert_rows(alerts[self.window]))
 
 
 class AlertView(ProjectAPIView):
@@ -193,6 +188,9 @@ class Budgets(Kept[SpendBudget]):
 @describes_list(BudgetRow, BudgetFields, "spend_budgets")
 class BudgetsView(Budgets, KeptList[SpendBudget]):
     """Limits on a day's or a month's spend, with what has been spent."""
+
+    def get(self, request: Request) -> Response:
+        return self.window_page(spend.budget_rows(list(self.all()[self.window]), time.time_ns()))
 
 
 @describes_one(BudgetRow, BudgetFields)

@@ -2,14 +2,17 @@ from datetime import datetime
 from typing import Any, Literal, NotRequired, Required, TypedDict
 from uuid import UUID
 
+from django.db.models import QuerySet
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from arkweb.api.base import ProjectListView
+from arkweb.api.errors import ApiError
 from arkweb.api.kept import Kept, KeptList, KeptOne, describes_list, describes_one
 from arkweb.api.schema import answers, lists
 from arkweb.api.slo_rows import Severity
 from reliability.alerts import routes
+from reliability.alerts.listing import with_last_delivery
 from reliability.alerts.models import Delivery, Destination
 from reliability.projects.models import Role
 
@@ -36,6 +39,7 @@ class DestinationRow(TypedDict):
     severities: list[Severity]
     slos: list[str]
     enabled: bool
+    last_delivery: Literal["pending", "delivered", "failed"] | None
     secret: NotRequired[str]
 
 
@@ -47,6 +51,7 @@ class AttemptRow(TypedDict):
 
 class DeliveryRow(TypedDict):
     message_id: str
+    destination_id: int
     alert_id: UUID | None
     type: Literal["alert.firing", "alert.resolved"]
     state: Literal["pending", "delivered", "failed"]
@@ -66,15 +71,17 @@ class Destinations(Kept[Destination]):
     model = Destination
     write_role = Role.ADMIN
 
+    def all(self) -> QuerySet[Destination]:
+        return with_last_delivery(super().all())
+
     def save(self, thing: Destination, given: Any) -> Destination:
         return routes.save_destination(thing, given)
 
     def row(self, thing: Destination) -> dict[str, Any]:
         # A POST that gets this far has just made the destination: the one time that its secret is shown.
         shows_secret = self.request.method == "POST" and thing.secret
-        return {
-            name: getattr(thing, name) for name in DestinationRow.__annotations__ if name != "secret" or shows_secret
-        }
+        names = (name for name in DestinationRow.__annotations__ if name != "secret" or shows_secret)
+        return {name: getattr(thing, name) for name in names}
 
 
 @describes_list(DestinationRow, DestinationFields, "destinations")
@@ -99,3 +106,12 @@ class DeliveriesView(Destinations, ProjectListView):
     def get(self, request: Request, id: int) -> Response:
         """The delivery log, newest first."""
         return self.window_page([_delivery_row(delivery) for delivery in self.find(id).deliveries.all()[self.window]])
+
+
+class AlertDeliveriesView(ProjectListView):
+    @lists(DeliveryRow)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Who was told of an alert, newest first."""
+        if (alert := self.project.alerts.filter(pk=id).first()) is None:
+            raise ApiError(404, "not_found", f"this project has no alert {id}")
+        return self.window_page([_delivery_row(delivery) for delivery in alert.deliveries.all()[self.window]])

@@ -150,6 +150,16 @@ class Series(TypedDict):
     results: list[Point]
 
 
+class Remainder(TypedDict):
+    at: datetime
+    spent: int
+    remaining: float | None
+
+
+class BurnDown(TypedDict):
+    results: list[Remainder]
+
+
 class Cause(TypedDict):
     dimension: str
     value: str
@@ -165,6 +175,11 @@ class BadRun(TypedDict):
     at: datetime
     agent: str | None
     version: str | None
+    name: str | None
+    outcome: str
+    duration_ms: float | None
+    cost_usd: float | None
+    score: float | None
 
 
 class Causes(TypedDict):
@@ -185,6 +200,7 @@ class WouldAlert(TypedDict):
 
 class Backtest(TypedDict):
     report: Report
+    burn_down: list[Remainder]
     series: list[Point]
     alerts: list[WouldAlert]
 

@@ -9,23 +9,27 @@ from arkweb.api import slo_rows as rows
 from arkweb.api.base import ProjectListView
 from arkweb.api.errors import ApiError
 from arkweb.api.kept import SettingsView, body
-from arkweb.api.parameters import MomentField, RangeParameters, SeriesParameters
+from arkweb.api.parameters import MAX_POINTS, MomentField, RangeParameters, SeriesParameters
 from arkweb.api.schema import answers, lists
 from reliability.core.buckets import series_edges
-from reliability.core.clock import to_nanos
+from reliability.core.clock import MINUTE, to_nanos
 from reliability.core.periods import period_name
 from reliability.projects.models import Scope
 from reliability.slos import define, report
 from reliability.slos.backtest import backtest
-from reliability.slos.causes import bad_runs, find_causes
+from reliability.slos.causes import find_causes
 from reliability.slos.models import Slo, SloChange
 from reliability.slos.spec import read_spec
 from reliability.slos.standing import standings
-from reliability.slos.trend import trend
+from reliability.slos.trend import BURN_DOWN_POINTS, burn_downs, trend
 
 
 class AtParameters(serializers.Serializer[Any]):
     at = MomentField(required=False, help_text="The end of the window. By default now.")
+
+
+class BurnDownParameters(AtParameters):
+    points = serializers.IntegerField(min_value=1, max_value=MAX_POINTS, default=BURN_DOWN_POINTS, help_text="About.")
 
 
 class ChangeParameters(serializers.Serializer[Any]):
@@ -124,9 +128,18 @@ class SloSeriesView(SloView):
 class CausesView(SloView):
     @answers(rows.Causes, RangeParameters)
     def get(self, request: Request, name: str) -> Response:
-        """What stands out among the latest bad events of the range, and their runs."""
-        asked = self.find(name), self.query.start, self.query.end
-        return Response(find_causes(*asked) | {"bad_runs": bad_runs(*asked)})
+        """What stands out among the latest bad events of the range, and their runs. In a conflict, the newest's."""
+        [standing] = standings([self.find(name)], self.query.end * MINUTE)
+        cohort = standing.watched if standing.in_conflict else None
+        return Response(find_causes(standing.slo, self.query.start, self.query.end, cohort))
+
+
+class BurnDownView(SloView):
+    @answers(rows.BurnDown, BurnDownParameters)
+    def get(self, request: Request, name: str) -> Response:
+        """The window's budget as it was spent. It is empty without data, and in a conflict."""
+        points = self.parameters(BurnDownParameters).validated_data["points"]
+        return Response({"results": burn_downs(standings([self.find(name)], self.at), points)[0]})
 
 
 class BacktestView(SloView):

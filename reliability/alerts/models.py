@@ -44,6 +44,11 @@ class Alert(models.Model):
     def state(self) -> str:
         return "resolved" if self.resolved_at else "firing"
 
+    @property
+    def seconds(self) -> float:
+        """How long it fired, or has been firing."""
+        return max(((self.resolved_at or timezone.now()) - self.started_at).total_seconds(), 0)
+
 
 class Watch(models.Model):
     """When a project's alerts were last evaluated. Of two evaluations at once, only the first to move it counts."""
@@ -67,7 +72,7 @@ class Silence(models.Model):
         ordering = ["-ends_at", "-id"]
 
     def __str__(self) -> str:
-        return f"{self.kind or 'any alert'} on {self.subject or 'anything'}"
+        return f"the silence of {self.kind.replace('_', ' ') or 'all'} alerts on {self.subject or 'anything'}"
 
     @property
     def state(self) -> str:
@@ -114,6 +119,8 @@ class Destination(models.Model):
     enabled = models.BooleanField(default=True)
     # One sender at a time holds this as a lease. A Retry-After is kept here too.
     busy_until = models.DateTimeField(default=timezone.now)
+
+    last_delivery: str | None = None  # its state, where `with_last_delivery` has looked it up
 
     class Meta:
         ordering = ["name"]

@@ -11,7 +11,7 @@ from reliability.projects.address import base_url
 
 
 def alert_row(alert: Alert, base: str | None = None) -> dict[str, Any]:
-    """An alert as the API lists it and a webhook carries it. For many rows, pass `base_url()` as `base`."""
+    """An alert as the API lists it and a webhook carries it."""
     project, details = alert.project, alert.details
     pages = f"{base or base_url()}/p/{project.slug}"
     return {
@@ -35,6 +35,11 @@ def alert_row(alert: Alert, base: str | None = None) -> dict[str, Any]:
         "runbook_url": details.get("runbook_url"),
         "labels": details.get("labels", {}),
     }
+
+
+def alert_rows(alerts: Iterable[Alert]) -> list[dict[str, Any]]:
+    base = base_url()
+    return [alert_row(alert, base) for alert in alerts]
 
 
 def queue_firing(alert: Alert, chosen: Sequence[str], now: datetime) -> None:

@@ -131,4 +131,5 @@ class SloRules:
 
     def _causes(self, minutes: int) -> dict[str, Any]:
         standing = self.standing
-        return find_causes(standing.slo, standing.end - minutes, standing.end, standing.watched)
+        found = find_causes(standing.slo, standing.end - minutes, standing.end, standing.watched)
+        return {"causes": found["causes"], "examples": found["examples"]}

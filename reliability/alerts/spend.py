@@ -1,6 +1,6 @@
 """Daily and monthly spend budgets for a project, an agent, a feature or a user."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -29,6 +29,8 @@ READ_ONLY = ("id", "from", "to", "spent_usd", "unpriced_calls", "top", "over")
 MOST_ALERTS = 20
 _PAID = (Kind.MODEL, Kind.TOOL)
 
+Spender = tuple[str, int, int]  # a key, its cost, and its calls without one
+
 READERS: dict[str, reading.Reader[Any]] = {
     "name": reading.title,
     "scope": reading.one_of(SCOPES),
@@ -54,31 +56,37 @@ def save_budget(budget: SpendBudget, given: Any) -> SpendBudget:
     return budget
 
 
-def budget_row(budget: SpendBudget, now: int) -> dict[str, Any]:
+def budget_rows(budgets: Sequence[SpendBudget], now: int) -> list[dict[str, Any]]:
     """Where each of many has the limit, the figures are those of the one who spent most, named in `top`."""
-    period = _period(budget, now)
-    spenders = _spenders(budget, period)
-    key, cost, unpriced = spenders[0] if spenders else ("", 0, 0)
-    return {
-        "id": budget.pk,
-        **{name: getattr(budget, name) for name in READERS},
-        "key": budget.key or None,
-        "from": rfc3339(clock.to_datetime(period.start * clock.MINUTE)),
-        "to": rfc3339(clock.to_datetime(period.end * clock.MINUTE)),
-        "spent_usd": None if unpriced and not cost else cost / 10**9,
-        "unpriced_calls": unpriced,
-        "top": key or None,
-        "over": cost > budget.limit,
-    }
+    rows = []
+    for budget, period, spenders in _spending(budgets, now):
+        key, cost, unpriced = spenders[0] if spenders else ("", 0, 0)
+        rows.append(
+            {
+                "id": budget.pk,
+                **{name: getattr(budget, name) for name in READERS},
+                "key": budget.key or None,
+                "from": rfc3339(clock.to_datetime(period.start * clock.MINUTE)),
+                "to": rfc3339(clock.to_datetime(period.end * clock.MINUTE)),
+                "spent_usd": None if unpriced and not cost else cost / 10**9,
+                "unpriced_calls": unpriced,
+                "top": key or None,
+                "over": cost > budget.limit,
+            }
+        )
+    return rows
+
+
+def budget_row(budget: SpendBudget, now: int) -> dict[str, Any]:
+    return budget_rows([budget], now)[0]
 
 
 def spend_findings(project: Project, now: int, firing: set[str]) -> Iterator[Finding]:
     """`firing` are the subjects of the spend alerts that fire now. They keep their places among the few."""
-    for budget in project.spend_budgets.all():
-        period = _period(budget, now)
+    for budget, period, spenders in _spending(list(project.spend_budgets.all()), now):
         over = {
             f"{budget.name}: {key}" if key and not budget.key else budget.name: (key, cost, unpriced)
-            for key, cost, unpriced in _spenders(budget, period)
+            for key, cost, unpriced in spenders
             if cost > budget.limit
         }
         for subject in sorted(over, key=lambda subject: subject not in firing)[:MOST_ALERTS]:
@@ -95,16 +103,26 @@ def _period(budget: SpendBudget, now: int) -> Query:
     return Query.between(budget.project_id, start, (start + timedelta(days=32)).replace(day=1))
 
 
-def _spenders(budget: SpendBudget, period: Query) -> list[tuple[str, int, int]]:
-    """Key, cost and calls without a cost, dearest first."""
-    if budget.scope == "user":
+def _spending(budgets: Sequence[SpendBudget], now: int) -> Iterator[tuple[SpendBudget, Query, list[Spender]]]:
+    """Budgets that share a period and a scope share their queries."""
+    named_users = {budget.key for budget in budgets if budget.scope == "user" and budget.key}
+    read: dict[tuple[int, int, str, bool], list[Spender]] = {}
+    for budget in budgets:
+        period, is_named_user = _period(budget, now), budget.scope == "user" and bool(budget.key)
+        question = (period.start, period.end, budget.scope, is_named_user)
+        if question not in read:
+            read[question] = _spenders(period, budget.scope, named_users if is_named_user else set())
+        yield budget, period, [spender for spender in read[question] if budget.key in ("", spender[0])]
+
+
+def _spenders(period: Query, scope: str, users: set[str]) -> list[Spender]:
+    """Dearest first."""
+    if scope == "user":
         rows = SpendRow.objects.filter(**period.row_filter())
-        rows = rows.filter(user=budget.key) if budget.key else rows.exclude(user="")
+        rows = rows.filter(user__in=users) if users else rows.exclude(user="")
         by_user = rows.values_list("user").annotate(spent=Sum("cost"), missing=Sum("calls") - Sum("costed"))
         return [(user, int(cost), max(int(missing), 0)) for user, cost, missing in by_user.order_by("-spent")[:1000]]
-    by = () if budget.scope == "project" else (budget.scope,)
-    query = period.narrowed(**{budget.scope: budget.key}) if budget.key else period
-    found = totals(query, _PAID, by, sums=("cost", "unpriced"))
+    found = totals(period, _PAID, () if scope == "project" else (scope,), sums=("cost", "unpriced"))
     spenders = [
         ("".join(key), total.cost, total.unpriced) for key, total in found.items() if key not in (("",), (OTHER,))
     ]

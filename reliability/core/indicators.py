@@ -130,10 +130,7 @@ class Measure:
         return _VERDICTS.get(outcome, Column.UNKNOWN if self.min_score is None else Test.SCORE)
 
     def _passes(self, series: Series, filters: tuple[str, ...]) -> bool:
-        for name in filters:
-            if name in self.where and not _matches(series, name, self.where[name]):
-                return False
-        return True
+        return all(_matches(series, name, wanted) for name, wanted in self.where.items() if name in filters)
 
 
 def _matches(series: Series, name: str, wanted: str | bool) -> bool:

@@ -6,24 +6,22 @@ from datetime import UTC
 from functools import partial
 from typing import Any
 
-from reliability.core import burn, clock, cohorts
+from reliability.core import burn, cohorts
 from reliability.core.buckets import fitting_step, series_edges
 from reliability.core.budget import Tally
 from reliability.core.facts import Method
-from reliability.core.health import Intake
 from reliability.core.maintenance import covered
-from reliability.core.periods import DAY, period_name
+from reliability.core.periods import DAY, end_minute, period_name
 from reliability.core.replay import History, replay
 from reliability.projects.models import Project
-from reliability.rollups.query import Query
 from reliability.slos import stored
 from reliability.slos.counter import Counter
 from reliability.slos.ledger import Ledger
 from reliability.slos.models import Slo
-from reliability.slos.report import describe, moment
+from reliability.slos.report import clamp_minute, describe, moment
 from reliability.slos.spec import OFF, Spec
 from reliability.slos.standing import Standing, lookbacks_of
-from reliability.slos.trend import points, trend_edges
+from reliability.slos.trend import burn_down, burn_down_edges, points, trend_edges
 
 # A draft is played over its own window or, if that is shorter, over this.
 SHORTEST_REPLAY = 7 * DAY
@@ -31,7 +29,7 @@ POINTS = 200
 
 
 def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
-    end = Query.between(project.pk, until=clock.to_datetime(at)).end
+    end = clamp_minute(end_minute(at))
     start = end - max(spec.window, SHORTEST_REPLAY)
     earliest = start - max(lookbacks_of(spec))
     windows = [window for window in project.maintenance_windows.all() if window.applies_to(spec.name)]
@@ -39,14 +37,17 @@ def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
     stored.count_stored(counter, project.pk, earliest, end)
 
     edges = series_edges(start, end, fitting_step(end - start, POINTS), UTC)
-    ledger = Ledger(sorted({*trend_edges(spec, edges), *(end - minutes for minutes in lookbacks_of(spec))}))
+    falling = burn_down_edges(end - spec.window, end)
+    ledger = Ledger(sorted({*trend_edges(spec, edges), *falling, *(end - minutes for minutes in lookbacks_of(spec))}))
     for (method, minute, spared), tally in counter.tallies.items():
         ledger.add(method, spared, minute, tally)
     ledger.close(counter.first_seen)
     draft = Slo(project=project, name=spec.name, definition=spec.as_dict(), backfill_before=None)
     draft.data_since = stored.first_minute(project.pk)
+    standing = Standing(draft, ledger, end, stored.intake_of(project, at))
     return {
-        "report": describe(Standing(draft, ledger, end, Intake())),
+        "report": describe(standing),
+        "burn_down": burn_down(standing, ledger, falling),
         "series": points(spec, ledger, edges),
         "alerts": _alerts(spec, counter, range(earliest, end), start, partial(covered, [w.schedule for w in windows])),
     }

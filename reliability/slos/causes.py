@@ -2,91 +2,45 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
-
-from django.db.models import Q
+from typing import Any
 
 from reliability.books.codec import decode_contents
 from reliability.books.models import Trace
-from reliability.chunks import chunks
 from reliability.core import clock
-from reliability.core.budget import UnknownPolicy
 from reliability.core.contrast import Cause, Trait, stand_out
+from reliability.core.cost import dollars
 from reliability.core.facts import JUDGED_BAD, Kind, Method, RunStatus, Series
-from reliability.core.indicators import Column, Test
-from reliability.core.maintenance import covered
 from reliability.core.spans import public_run_id
-from reliability.slos import stored
-from reliability.slos.counts import schedules_for, sparing_windows
+from reliability.slos.events import Event, Events
 from reliability.slos.models import Slo
 
 SAMPLE = 100
 EXAMPLES = 3
+BAD_RUNS = 20
 # Reading traces is the cost here, so a sample stops looking inside them after this many spans.
 MOST_SPANS = 20_000
 _CALLS = (Kind.TOOL, Kind.MODEL)
 
 
-class Event(NamedTuple):
-    series: Series
-    trace: bytes
-    run: int
-    ended: int
-
-
 def find_causes(slo: Slo, start: int, end: int, cohort: Method | None = None) -> dict[str, Any]:
-    """`causes`, most telling first, and `examples`, the ids of some bad runs. Times are minutes."""
-    bad = latest_events(slo, start, end, cohort, bad=True, limit=SAMPLE)
+    """`causes`, most telling first; `examples`, the ids of some typical bad runs; and the latest `bad_runs`.
+
+    Times are minutes.
+    """
+    events = Events(slo, cohort)
+    bad = events.bad(start, end, SAMPLE)
     if not bad:
-        return {"causes": [], "examples": []}
+        return {"causes": [], "examples": [], "bad_runs": []}
     # In a total outage the good events to compare with lie before it.
-    good = latest_events(slo, min(start, end - slo.spec.window), end, cohort, bad=False, limit=SAMPLE)
+    good = events.good(min(start, end - slo.spec.window), end, SAMPLE)
     bad_traits = _traits(slo.project_id, bad)
     causes = stand_out(bad_traits, _traits(slo.project_id, good))
     typical = [event for event, traits in zip(bad, bad_traits, strict=True) if causes and causes[0].trait in traits]
-    return {"causes": [_row(cause, len(bad)) for cause in causes], "examples": _run_ids([*typical, *bad])[:EXAMPLES]}
-
-
-def bad_runs(slo: Slo, start: int, end: int, limit: int = 20) -> list[dict[str, Any]]:
-    """The runs of the latest bad events, newest first."""
-    rows: dict[str, dict[str, Any]] = {}
-    for event in latest_events(slo, start, end, None, bad=True, limit=limit * 5):
-        for run in _run_ids([event]):
-            labels = event.series.labels
-            about = {"at": clock.to_datetime(event.ended), "agent": labels.agent or None}
-            rows.setdefault(run, {"id": run, **about, "version": labels.version or None})
-    return list(rows.values())[:limit]
-
-
-def latest_events(slo: Slo, start: int, end: int, cohort: Method | None, *, bad: bool, limit: int) -> list[Event]:
-    measure = slo.spec.measure
-    kind, column = measure.indicator.kind, Column.BAD if bad else Column.GOOD
-    with_unknown = bad and slo.spec.unknown == UnknownPolicy.TREAT_AS_BAD
-    series = stored.series_of(slo.project_id, kind)
-    by_place: dict[Column | Test, list[int]] = defaultdict(list)
-    for key, one in series.items():
-        if (places := measure.classify(one)) and cohort in (None, measure.cohort(one)):
-            by_place[places[0]].append(key)
-    spared = schedules_for(slo.name, sparing_windows(slo.project_id))
-    events = []
-    for place, keys in by_place.items():
-        if isinstance(place, Test):
-            judged = stored.conditions(measure, place)
-            condition = ~judged[Column.GOOD] if with_unknown else judged[column]
-        elif place == column or (with_unknown and place == Column.UNKNOWN):
-            # Failures have an index of their own, which finds a rare one without a scan.
-            condition = Q(failed=True) if all(series[key].failed for key in keys) else Q()
-        else:
-            continue
-        for some in chunks(keys):
-            facts = stored.facts_between(slo.project_id, kind, start, end).filter(condition, series__in=some)
-            rows = facts.order_by("-ended").values_list("series", "trace", "run", "ended")
-            events += [
-                Event(series[key], bytes(trace), run, ended)
-                for key, trace, run, ended in rows[: limit * (20 if spared else 1)]
-                if not covered(spared, ended // clock.MINUTE)
-            ]
-    return sorted(events, key=lambda event: -event.ended)[:limit]
+    return {
+        "causes": [_row(cause, len(bad)) for cause in causes],
+        "examples": list(_by_run([*typical, *bad]))[:EXAMPLES],
+        "bad_runs": [_bad_run(run, event) for run, event in list(_by_run(bad).items())[:BAD_RUNS]],
+    }
 
 
 def _traits(project_id: int, events: list[Event]) -> list[set[Trait]]:
@@ -127,8 +81,31 @@ def _series_traits(series: Series) -> set[Trait]:
     return set()
 
 
-def _run_ids(events: Iterable[Event]) -> list[str]:
-    return list(dict.fromkeys(public_run_id(event.trace, event.run) for event in events if event.run))
+def _by_run(events: Iterable[Event]) -> dict[str, Event]:
+    """The first of each run's events, by the run's id."""
+    found: dict[str, Event] = {}
+    for event in events:
+        if event.run:
+            found.setdefault(public_run_id(event.trace, event.run), event)
+    return found
+
+
+def _bad_run(run: str, event: Event) -> dict[str, Any]:
+    """All but the id is of the bad event: the run itself, or a call or a verdict in it."""
+    series = event.series
+    has_error = series.kind == Kind.RUN and series.outcome == RunStatus.FAILED and series.detail
+    has_cost = series.kind in (Kind.RUN, *_CALLS) and (event.cost or not event.unpriced)
+    return {
+        "id": run,
+        "at": clock.to_datetime(event.ended),
+        "agent": series.labels.agent or None,
+        "version": series.labels.version or None,
+        "name": series.name or None,
+        "outcome": str(series.detail if has_error else series.outcome),
+        "duration_ms": None if event.duration is None else event.duration / clock.MILLISECOND,
+        "cost_usd": dollars(event.cost) if has_cost else None,
+        "score": event.score,
+    }
 
 
 def _row(cause: Cause, sampled: int) -> dict[str, Any]:

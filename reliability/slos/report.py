@@ -14,7 +14,7 @@ from reliability.slos.models import Slo
 from reliability.slos.spec import percent
 from reliability.slos.standing import USUAL_WINDOWS, Standing, standings
 
-_LAST_MINUTE = clock.to_nanos(datetime(9999, 12, 31, tzinfo=UTC)) // clock.MINUTE
+_LAST_MINUTE = clock.to_nanos(datetime(9999, 1, 1, tzinfo=UTC)) // clock.MINUTE
 NO_FIGURES = {"sli": None, "interval": None, "budget": {"allowed": None, "spent": None, "remaining": None}}
 
 
@@ -99,8 +99,13 @@ def coverage(data_since: int | None, start: int) -> dict[str, Any]:
     }
 
 
+def clamp_minute(minute: int) -> int:
+    """A report may be asked for at any time, but dates have ends."""
+    return min(max(minute, 0), _LAST_MINUTE)
+
+
 def moment(minute: int) -> datetime:
-    return clock.to_datetime(min(max(minute, 0), _LAST_MINUTE) * clock.MINUTE)
+    return clock.to_datetime(clamp_minute(minute) * clock.MINUTE)
 
 
 def to_float(value: Fraction | None) -> float | None:

@@ -10,12 +10,13 @@ from reliability.chunks import chunks
 from reliability.core import clock
 from reliability.core.facts import Kind, Method, Series
 from reliability.core.health import Intake
-from reliability.core.indicators import Column, Measure, Test
+from reliability.core.indicators import LABEL_FILTERS, Column, Indicator, Measure, Test
 from reliability.inbox.models import Fate, Source, Tally
 from reliability.projects.models import Project
 from reliability.slos.counter import Counter
 
 _LAST_NANOSECOND = 2**63 - 1
+_MOST_VALUES = 200
 # How long a rejection or a sampled trace casts doubt on a project's figures.
 DOUBT_LASTS = clock.DAY
 
@@ -27,6 +28,20 @@ def facts_between(project_id: int, kind: Kind, start: int, end: int) -> QuerySet
 
 def series_of(project_id: int, kind: Kind) -> dict[int, Series]:
     return {row.pk: row.as_series() for row in SeriesRow.objects.filter(project_id=project_id, kind=kind.value)}
+
+
+def values_seen(project_id: int) -> dict[str, list[str]]:
+    """For each filter of an SLO, and for `evaluation`, values that its events have had."""
+    kinds = {indicator.kind.value for indicator in Indicator}
+    columns = ("name", *LABEL_FILTERS, "evaluator", "evaluator_version", "configuration_id")
+    names = {Kind.VALIDATION: "schema", Kind.TOOL: "tool", Kind.MODEL: "model", Kind.EVALUATION: "evaluation"}
+    seen: dict[str, set[str]] = defaultdict(set)
+    rows = SeriesRow.objects.filter(project_id=project_id, kind__in=kinds).values_list("kind", *columns).distinct()
+    for kind, *values in rows:
+        for column, value in zip((names.get(Kind(kind)), *columns[1:]), values, strict=True):
+            if column and value:
+                seen[column].add(value)
+    return {column: sorted(values, key=str.casefold)[:_MOST_VALUES] for column, values in seen.items()}
 
 
 def first_minute(project_id: int) -> int | None:

@@ -1,15 +1,21 @@
 """An SLO over time: the series behind its burn-down and burn-rate charts."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from datetime import UTC
+from fractions import Fraction
+from itertools import chain, pairwise
 from typing import Any
 
-from reliability.core.budget import Budget, Tally, burn_rate
+from reliability.core.buckets import fitting_step, series_edges
+from reliability.core.budget import Budget, Status, Tally, burn_rate
 from reliability.core.facts import Method
 from reliability.slos.ledger import Ledger, read_ledgers
 from reliability.slos.models import Slo
-from reliability.slos.report import moment, to_float
+from reliability.slos.report import clamp_minute, moment, to_float
 from reliability.slos.spec import Spec
+from reliability.slos.standing import Standing
+
+BURN_DOWN_POINTS = 200
 
 
 def trend(slo: Slo, edges: Sequence[int]) -> list[dict[str, Any]]:
@@ -41,6 +47,31 @@ def points(spec: Spec, ledger: Ledger, edges: Sequence[int]) -> list[dict[str, A
                 "budget_remaining": rolling and to_float(rolling.remaining),
             }
         )
+    return found
+
+
+def burn_downs(found: Sequence[Standing], most_points: int = BURN_DOWN_POINTS) -> list[list[dict[str, Any]]]:
+    """One for each standing, in as many queries for a hundred as for one."""
+    edges = [burn_down_edges(standing.start, standing.end, most_points) for standing in found]
+    ledgers = read_ledgers([standing.slo for standing in found], chain(*edges))
+    return [burn_down(one, ledgers[one.slo.pk], own) for one, own in zip(found, edges, strict=True)]
+
+
+def burn_down_edges(start: int, end: int, most_points: int = BURN_DOWN_POINTS) -> list[int]:
+    start, end = (clamp_minute(minute) for minute in (start, end))
+    return series_edges(start, end, fitting_step(end - start, most_points), UTC)
+
+
+def burn_down(standing: Standing, ledger: Ledger, edges: Sequence[int]) -> list[dict[str, Any]]:
+    """How the present window's budget went: from all of it to what the report says is left. A conflict has none."""
+    if standing.status in (Status.CONFLICT, Status.NO_DATA):
+        return []
+    allowed = standing.budget(standing.watched).allowed
+    found = []
+    for edge in edges:
+        spent = ledger.of(standing.watched, edges[0], edge).ratio(standing.spec.unknown).bad
+        remaining = 1 - spent / allowed if allowed else None if spent else Fraction(1)
+        found.append({"at": moment(edge), "spent": spent, "remaining": to_float(remaining)})
     return found
 
 

@@ -1,0 +1,125 @@
+"""Silences, maintenance windows and spend budgets."""
+
+import time
+
+from django import forms
+from django.contrib import messages
+
+from arkweb.pages.base import Context
+from arkweb.pages.kept import KeptForm, KeptPage, choice, several, text
+from arkweb.pages.slo_words import KINDS
+from reliability.alerts import silences, spend
+from reliability.alerts.models import Silence, SpendBudget
+from reliability.core.maintenance import WEEKDAYS
+from reliability.core.periods import minute_of
+from reliability.projects.models import Project
+from reliability.slos import maintenance
+from reliability.slos.models import MaintenanceWindow
+
+_MOST_SILENCES = 200
+
+
+class SilenceForm(KeptForm):
+    kind = choice("Kind", {"": "Any", **KINDS})
+    subject = text("Subject", "An SLO, breaker or budget. Empty matches all.")
+    duration = text("For", "Such as 30m, 2h or 1d.", required=True)
+    starts_at = forms.DateTimeField(
+        label="From", help_text="Empty means now.", required=False, widget=forms.TextInput({"type": "datetime-local"})
+    )
+    comment = text("Comment", example="Why, for whoever looks next")
+
+    def prepare(self, project: Project) -> None:
+        firing = project.alerts.filter(resolved_at=None).values_list("subject", flat=True)[:100]
+        self.suggest("subject", sorted({*firing, *project.slos.values_list("name", flat=True)}))
+
+
+class Silences(KeptPage[Silence]):
+    template_name = "pages/silences.html"
+    title = "Silences"
+    model, form_class = Silence, SilenceForm
+
+    def figures(self) -> Context:
+        return {"silences": list(self.all()[:_MOST_SILENCES])}
+
+    def edited(self) -> None:
+        """A silence is a record: it is ended, never changed."""
+
+    def initial(self, thing: Silence | None) -> Context:
+        return {"duration": "2h"}
+
+    def store(self, thing: Silence, given: Context) -> None:
+        silences.save_silence(thing, given, self.actor)
+
+    def remove(self, thing: Silence) -> None:
+        silences.end_silence(thing)
+        messages.success(self.request, f"Ended {thing}.")
+
+
+class WindowForm(KeptForm):
+    name = text("Name", example="Weekly deploy", required=True)
+    start = forms.CharField(label="From", widget=forms.TextInput({"type": "time"}))
+    end = forms.CharField(
+        label="To", help_text="Not after the start means the next day.", widget=forms.TextInput({"type": "time"})
+    )
+    time_zone = text("Time zone", example="Europe/Berlin")
+    days = several("Starts on", "None means every day.", ((day, day.capitalize()) for day in WEEKDAYS))
+    slos = several("SLOs", "None means every alert of the project.")
+    exclude_from_budget = forms.BooleanField(
+        label="Keep out of the budget", help_text="Its events leave the SLI, in the past too.", required=False
+    )
+
+    def prepare(self, project: Project) -> None:
+        self.offer("slos", project.slos.values_list("name", flat=True))
+
+
+class Windows(KeptPage[MaintenanceWindow]):
+    template_name = "pages/maintenance.html"
+    title = "Maintenance"
+    model, form_class = MaintenanceWindow, WindowForm
+
+    def figures(self) -> Context:
+        now = minute_of(time.time_ns())
+        return {"windows": [(window, window.schedule.covers(now)) for window in self.all()]}
+
+    def initial(self, thing: MaintenanceWindow | None) -> Context:
+        if thing is None:
+            return {"time_zone": str(self.query.zone)}
+        return super().initial(thing) | {"start": f"{thing.start:%H:%M}", "end": f"{thing.end:%H:%M}"}
+
+    def store(self, thing: MaintenanceWindow, given: Context) -> None:
+        maintenance.save_window(thing, given)
+
+    def remove(self, thing: MaintenanceWindow) -> None:
+        maintenance.delete_window(thing)
+        messages.success(self.request, f"Deleted {thing}.")
+
+
+class BudgetForm(KeptForm):
+    name = text("Name", example="Monthly spend", required=True)
+    limit_usd = text("Limit in US dollars", example="500", required=True)
+    period = choice("Per", {"month": "Calendar month", "day": "Calendar day"})
+    scope = choice("For", {"project": "The project", "agent": "An agent", "feature": "A feature", "user": "A user"})
+    key = text("Which one", "Empty gives each of them this limit.", only="scope:agent feature user")
+    time_zone = text("Time zone", "Where days begin.", example="Europe/Berlin")
+    severity = choice("When exceeded", {"ticket": "Raise a ticket", "page": "Page"})
+
+    def given(self) -> Context:
+        given = super().given()
+        return given | {"key": ""} if given["scope"] == "project" else given
+
+
+class Budgets(KeptPage[SpendBudget]):
+    template_name = "pages/spend_budgets.html"
+    title = "Spend budgets"
+    model, form_class = SpendBudget, BudgetForm
+
+    def figures(self) -> Context:
+        return {"budgets": spend.budget_rows(list(self.all()), time.time_ns())}
+
+    def initial(self, thing: SpendBudget | None) -> Context:
+        if thing is None:
+            return {"time_zone": str(self.query.zone)}
+        return super().initial(thing) | {"limit_usd": f"{thing.limit_usd:.9f}".rstrip("0").rstrip(".")}
+
+    def store(self, thing: SpendBudget, given: Context) -> None:
+        spend.save_budget(thing, given)

@@ -1,0 +1,121 @@
+"""What is firing and what has fired, and a page for each alert that leads on to its cause."""
+
+import time
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.contrib import messages
+from django.http import Http404
+from django.utils import timezone
+
+from arkweb.pages import causes, slo_charts, slo_words
+from arkweb.pages.base import Context, ProjectPage, action
+from arkweb.pages.selection import rfc3339
+from reliability.alerts.listing import alerts_during, example_runs, nobody_is_told
+from reliability.alerts.models import Alert, Silence
+from reliability.alerts.outbox import alert_rows
+from reliability.alerts.silences import save_silence
+from reliability.core.buckets import STEPS, fitting_step, series_edges
+from reliability.core.periods import DAY
+from reliability.core.reading import Invalid, period
+from reliability.rollups.query import Query
+from reliability.slos import define, report
+from reliability.slos.models import Slo
+from reliability.slos.trend import trend
+
+_MOST_BANNERS = 20
+_A_PAGE = 50
+_POINTS = 120
+_BEFORE, _AFTER = timedelta(hours=1), timedelta(minutes=15)
+
+
+class Alerts(ProjectPage):
+    template_name = "pages/alerts.html"
+    title = "Alerts"
+    section = "alerts"
+    filters = ()
+
+    def figures(self) -> Context:
+        firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at", "id")
+        match = {name: self.parameters[name] for name in ("kind", "severity") if self.parameters.get(name)}
+        given = self.parameters.get("offset", "")
+        offset = int(given) if given.isascii() and given.isdigit() and len(given) < 10 else 0
+        past = alerts_during(self.project, self.query.start, self.query.end).filter(**match)
+        rows = list(past[offset : offset + _A_PAGE + 1])
+        return {
+            "firing": alert_rows(firing[:_MOST_BANNERS]),
+            "alerts": rows[:_A_PAGE],
+            "match": match,
+            "kinds": slo_words.KINDS,
+            "older": len(rows) > _A_PAGE and self.here(offset=offset + _A_PAGE),
+            "newer": offset > 0 and self.here(offset=max(offset - _A_PAGE, 0) or None),
+            "unheard": nobody_is_told(self.project),
+        }
+
+
+class OneAlert(ProjectPage):
+    template_name = "pages/alert.html"
+    section = "alerts"
+    has_range = False
+
+    @cached_property
+    def alert(self) -> Alert:
+        if (alert := self.project.alerts.filter(pk=self.kwargs["id"]).first()) is None:
+            raise Http404
+        return alert
+
+    def figures(self) -> Context:
+        alert, now = self.alert, timezone.now()
+        slo = define.find_slo(self.project, alert.slo) if alert.slo else None
+        examples = example_runs(self.project.pk, alert.details.get("examples", []))
+        times = _times(alert, *(run["started_at"] for run in examples))
+        silences = self.project.silences.filter(starts_at__lte=now, ends_at__gt=now)
+        return {
+            "title": alert.subject,
+            "alert": alert,
+            "slo": slo,
+            "causes": causes.linked(self.project, alert.details.get("causes", []), times, slo),
+            "examples": examples,
+            "labels": {name: value for name, value in alert.details.get("labels", {}).items() if value},
+            "silence": next((one for one in silences if one.matches(alert.kind, alert.subject)), None),
+            "deliveries": list(alert.deliveries.select_related("destination")),
+            **(self._slo_figures(slo) if slo else {}),
+        }
+
+    def _slo_figures(self, slo: Slo) -> Context:
+        alert, now = self.alert, timezone.now()
+        until = min(alert.resolved_at + _AFTER, now) if alert.resolved_at else now
+        around = Query.between(self.project.pk, min(alert.started_at, until) - _lead_up(alert), until)
+        step = fitting_step(around.end - around.start, _POINTS)
+        points = trend(slo, series_edges(around.start, around.end, step, self.query.zone))
+        edges = {"from": rfc3339(report.moment(around.start)), "to": rfc3339(report.moment(around.end))}
+        step_name = next((name for name, minutes in STEPS.items() if minutes == step), None)
+        chart = slo_charts.events_chart(points, self.series_api(f"slos/{slo.name}/series", step=step_name, **edges))
+        return {
+            "objective": slo_words.objective(slo.spec),
+            "report": report.report(slo, time.time_ns()),
+            "digits": slo_words.sli_digits([slo.spec.target]),
+            "events": slo_charts.shaded(chart, [(alert.severity, alert.started_at, alert.resolved_at)], until),
+        }
+
+    @action()
+    def silence(self) -> None:
+        given = {name: self.request.POST.get(name) for name in ("duration", "comment")}
+        given |= {"kind": self.alert.kind, "subject": self.alert.subject}
+        try:
+            save_silence(Silence(project=self.project), given, self.actor)
+        except Invalid as error:
+            messages.error(self.request, f"Not silenced. {error}")
+        else:
+            messages.success(self.request, f"Silenced for {given['duration']}.")
+
+
+def _lead_up(alert: Alert) -> timedelta:
+    """How far before its start lie the events that raised it."""
+    window = (alert.details.get("rule") or {}).get("long_window")
+    return max(_BEFORE, timedelta(minutes=period(1, 90 * DAY)(window))) if window else _BEFORE * 6
+
+
+def _times(alert: Alert, *more: datetime) -> dict[str, str]:
+    since = min([alert.started_at - _lead_up(alert), *more])
+    return causes.covering(since, alert.resolved_at and alert.resolved_at + _AFTER)

@@ -1,0 +1,45 @@
+"""Links from what stands out among bad events to the pages that tell more."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.urls import reverse
+from django.utils import timezone
+
+from arkweb.pages.addresses import with_parameters
+from arkweb.pages.selection import RANGES, USUAL, rfc3339
+from reliability.projects.models import Project
+from reliability.rollups.query import FILTERS
+from reliability.slos.models import Slo
+
+_ICONS = {"tool": "wrench", "model": "cpu", "agent": "bot", "version": "git-branch", "error": "circle-alert"}
+
+
+def covering(since: datetime, until: datetime | None = None) -> dict[str, str]:
+    """A range in which a linked page still shows what happened then."""
+    reach = timezone.now() - since
+    usual = RANGES[USUAL][1]
+    fitting = [name for name, (_, minutes) in RANGES.items() if minutes >= usual and timedelta(minutes=minutes) > reach]
+    if USUAL in fitting:
+        return {}
+    if fitting and until is None:
+        return {"range": fitting[0]}
+    return {"from": rfc3339(since), "to": rfc3339(until or timezone.now())}
+
+
+def linked(
+    project: Project, causes: Iterable[Mapping[str, Any]], times: Mapping[str, str], slo: Slo | None = None
+) -> list[dict[str, Any]]:
+    """Each cause with an `icon` and a `url`. The linked page is narrowed to the SLO's own filters, and no others."""
+    where = slo.spec.measure.where if slo else {}
+    selection = {**times, **{name: where[name] for name in FILTERS if name in where}}
+    return [{**cause, "icon": _ICONS[cause["dimension"]], "url": _url(project, cause, selection)} for cause in causes]
+
+
+def _url(project: Project, cause: Mapping[str, Any], selection: Mapping[str, object]) -> str | None:
+    dimension, value = cause["dimension"], cause["value"]
+    if dimension == "error":
+        return None
+    page, parameter = ("agents", "version") if dimension == "version" else (dimension, "name")
+    return with_parameters(reverse(page, args=[project.slug]), {parameter: value, **selection})

@@ -1,0 +1,108 @@
+"""Where notices go, and how their delivery went."""
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import redirect
+
+from arkweb.pages.base import Context, action
+from arkweb.pages.kept import KeptForm, KeptPage, choice, several, text
+from reliability.alerts import routes
+from reliability.alerts.listing import with_last_delivery
+from reliability.alerts.models import Destination
+from reliability.projects.models import Project, Role
+
+KINDS = {
+    "webhook": "Webhook",
+    "slack": "Slack",
+    "pagerduty": "PagerDuty",
+    "alertmanager": "Alertmanager",
+    "email": "Email",
+}
+_CREDENTIALS = ("url", "routing_key")
+_LOGGED = 50
+
+
+def _credential(label: str, hint: str, kinds: str) -> forms.CharField:
+    """It is never sent back to the browser, not even with a form that was refused."""
+    widget = forms.PasswordInput({"type": "text", "autocomplete": "off", "data-for": f"kind:{kinds}"})
+    return forms.CharField(label=label, help_text=hint, required=False, widget=widget)
+
+
+class DestinationForm(KeptForm):
+    name = text("Name", example="On call", required=True)
+    kind = choice("Kind", KINDS)
+    routing_key = _credential("Routing key", "Of an Events API v2 integration.", "pagerduty")
+    url = _credential("URL", "Only its host is shown again.", "webhook slack pagerduty alertmanager")
+    to = text("To", "Addresses, with commas between.", only="kind:email")
+    severities = several("Severities", "None means both.", (("page", "Pages"), ("ticket", "Tickets")))
+    slos = several("SLOs", "None means every alert, on an SLO or not.")
+    enabled = forms.BooleanField(label="Send notices", required=False, initial=True)
+
+    def prepare(self, project: Project) -> None:
+        self.offer("slos", project.slos.values_list("name", flat=True))
+        if "kind" in self.initial:
+            self.fields["kind"].disabled = True
+            for name in _CREDENTIALS:
+                self.fields[name].help_text = "Empty keeps the present one."
+
+
+class _DestinationsPage(KeptPage[Destination]):
+    model, form_class = Destination, DestinationForm
+    write_role = Role.ADMIN
+
+    def initial(self, thing: Destination | None) -> Context:
+        if thing is None:
+            return {}
+        return super().initial(thing) | dict.fromkeys(_CREDENTIALS) | {"to": ", ".join(thing.to)}
+
+    def store(self, thing: Destination, given: Context) -> None:
+        routes.save_destination(thing, given)
+
+    @action(Role.ADMIN)
+    def send_test(self) -> None:
+        destination = self.posted()
+        if error := routes.send_test(destination).error:
+            messages.error(self.request, f"The test did not reach {destination}: {error}.")
+        else:
+            messages.success(self.request, f"The test was delivered to {destination}.")
+
+
+class Destinations(_DestinationsPage):
+    template_name = "pages/destinations.html"
+    title = "Destinations"
+
+    def figures(self) -> Context:
+        return {"destinations": [(one, KINDS[one.kind]) for one in with_last_delivery(self.all())]}
+
+    def edited(self) -> None:
+        """Each is edited on its own page."""
+
+    def saved(self, thing: Destination, is_new: bool) -> HttpResponseBase:
+        if is_new and thing.secret:
+            return self.render(added=thing.name, secret=thing.secret)
+        return super().saved(thing, is_new)
+
+
+class OneDestination(_DestinationsPage):
+    template_name = "pages/destination.html"
+
+    def figures(self) -> Context:
+        destination = self.edited()
+        return {
+            "title": destination.name,
+            "destination": destination,
+            "kind": KINDS[destination.kind],
+            "deliveries": list(destination.deliveries.all()[:_LOGGED]),
+            "source": self.api(f"destinations/{destination.pk}/deliveries"),
+        }
+
+    def edited(self) -> Destination:
+        if (destination := self.find(str(self.kwargs["id"]))) is None:
+            raise Http404
+        return destination
+
+    @action(Role.ADMIN)
+    def delete(self) -> HttpResponseBase:
+        self.remove(self.edited())
+        return redirect(self.link("destinations"))

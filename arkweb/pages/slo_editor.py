@@ -1,0 +1,132 @@
+"""Creating and editing an SLO. What would change its figures is saved only after its backtest was shown."""
+
+import time
+from functools import cached_property
+from hashlib import blake2s
+
+from django.contrib import messages
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import redirect
+
+from arkweb.pages import slo_charts, slo_words
+from arkweb.pages.base import Context, ProjectPage, action
+from arkweb.pages.slo_form import TEMPLATES, SloForm, initial_for
+from reliability.core.reading import Invalid
+from reliability.projects.models import Role
+from reliability.slos import define
+from reliability.slos.backtest import backtest
+from reliability.slos.models import Slo
+from reliability.slos.named import NameTaken
+from reliability.slos.spec import Spec, read_spec
+
+_MOST_ALERTS = 50
+
+
+class SloEditor(ProjectPage):
+    template_name = "pages/slo_editor.html"
+    section = "slos"
+    needed_role = Role.EDITOR
+    has_range = False
+    still = True
+
+    @cached_property
+    def slo(self) -> Slo | None:
+        if "name" not in self.kwargs:
+            return None
+        if (slo := define.find_slo(self.project, self.kwargs["name"])) is None:
+            raise Http404
+        return slo
+
+    @cached_property
+    def form(self) -> SloForm:
+        chosen = self.parameters.get("template", "")
+        if self.slo:
+            initial = initial_for(self.slo.spec)
+        else:
+            template = {"name": chosen, **TEMPLATES[chosen].fields} if chosen in TEMPLATES else {}
+            initial = {"target": "99%", "window": "30d", **template}
+        # A link can fill in filters: from an agent's page, or to pin a cohort's method.
+        initial |= {name: value for name, value in self.parameters.items() if name.startswith("where_")}
+        form = SloForm(self.project, self.request.POST or None, initial)
+        form.fields["name"].disabled = self.slo is not None
+        return form
+
+    def context(self) -> Context:
+        return {
+            "title": f"Edit {self.slo}" if self.slo else "New SLO",
+            "slo": self.slo,
+            "form": self.form,
+            "templates": TEMPLATES,
+            "template": self.parameters.get("template"),
+            "tested": self.slo and _digest(self.slo.spec),
+        }
+
+    @action()
+    def try_out(self) -> HttpResponseBase:
+        spec = self._read()
+        return self.render(**self._backtest(spec)) if spec else self.render()
+
+    @action()
+    def save(self) -> HttpResponseBase:
+        if (spec := self._read()) is None:
+            return self.render()
+        if self.request.POST.get("tested") != _digest(spec):
+            return self.render(**self._backtest(spec), unsaved=True)
+        try:
+            if self.slo:
+                outcome = "Saved" if define.update_slo(self.slo, spec, self.actor) else "Nothing changed in"
+            else:
+                outcome = "Created"
+                define.create_slo(self.project, spec, self.actor)
+        except Invalid as error:
+            self.form.refuse(error)
+            return self.render()
+        messages.success(self.request, f"{outcome} {spec.name}.")
+        return redirect(self.link("slo", spec.name))
+
+    @action()
+    def delete(self) -> HttpResponseBase:
+        if self.slo is None:
+            raise Http404
+        define.delete_slo(self.slo, self.actor)
+        messages.success(self.request, f"Deleted {self.slo}.")
+        return redirect(self.link("slos"))
+
+    def _read(self) -> Spec | None:
+        if not self.form.is_valid():
+            return None
+        try:
+            spec = read_spec(self.form.given())
+            if self.slo is None and define.find_slo(self.project, spec.name):
+                raise NameTaken(spec.name)
+        except Invalid as error:
+            self.form.refuse(error)
+            return None
+        return spec
+
+    def _backtest(self, spec: Spec) -> Context:
+        found = backtest(self.project, spec, time.time_ns())
+        report, alerts, digits = found["report"], found["alerts"], slo_words.sli_digits([spec.target])
+        episodes = [(alert["severity"], alert["started_at"], alert["resolved_at"]) for alert in alerts]
+        events = slo_charts.shaded(slo_charts.events_chart(found["series"]), episodes, report["to"])
+        return {
+            "tested": _digest(spec),
+            "objective": slo_words.objective(spec),
+            "report": report,
+            "digits": digits,
+            "interval": slo_words.interval(report["interval"], digits),
+            "since": found["series"][0]["start"],
+            "pages": sum(alert["severity"] == "page" for alert in alerts),
+            "tickets": sum(alert["severity"] == "ticket" for alert in alerts),
+            "alerts": alerts[::-1][:_MOST_ALERTS],
+            "burn_down": slo_charts.burn_down_chart(found["burn_down"]),
+            "events": events,
+        }
+
+
+def _digest(spec: Spec) -> str:
+    """Of all that a backtest depends on."""
+    measure = spec.measure
+    counted = (measure.indicator, measure.evaluation, sorted(measure.where.items()), measure.threshold)
+    judged = (measure.min_score, spec.target, spec.window, spec.unknown)
+    return blake2s(repr((counted, judged)).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,144 @@
+"""The list of SLOs, and a page for each: first the answer, then the evidence."""
+
+import time
+from collections import Counter, defaultdict
+from functools import cached_property
+
+import yaml
+from django.http import Http404
+
+from arkweb.pages import causes, slo_charts, slo_words
+from arkweb.pages.base import Context, ProjectPage
+from arkweb.pages.selection import CUSTOM, rfc3339
+from arkweb.pages.slo_form import TEMPLATES
+from reliability.alerts.listing import alerts_during, nobody_is_told
+from reliability.alerts.models import Alert
+from reliability.alerts.outbox import alert_rows
+from reliability.core.buckets import series_edges
+from reliability.core.clock import MINUTE
+from reliability.core.facts import Kind
+from reliability.slos import define, report
+from reliability.slos.causes import find_causes
+from reliability.slos.ledger import read_ledgers
+from reliability.slos.models import Slo, SloChange
+from reliability.slos.standing import Standing, standings
+from reliability.slos.trend import burn_downs, trend
+
+_SPARK_POINTS = 32
+_MOST_CHANGES = 20
+_MOST_ALERTS = 100
+
+
+class _SloPage(ProjectPage):
+    """An SLO has its own filters and window. The range says when that window ends, and what the trends show."""
+
+    section = "slos"
+    filters = ()
+
+    @cached_property
+    def at(self) -> int:
+        return min(self.query.end * MINUTE, time.time_ns())
+
+    @property
+    def is_past(self) -> bool:
+        return self.selection.range == CUSTOM and self.at == self.query.end * MINUTE
+
+    def changes(self, **match: str) -> list[Context]:
+        found = SloChange.objects.filter(project=self.project, **match)[:_MOST_CHANGES]
+        return [slo_words.change_row(change) for change in found]
+
+
+class Slos(_SloPage):
+    template_name = "pages/slos.html"
+    title = "SLOs"
+
+    def figures(self) -> Context:
+        firing: dict[str, list[Alert]] = defaultdict(list)
+        for alert in self.project.alerts.filter(resolved_at=None).exclude(slo="").order_by("severity"):
+            firing[alert.slo].append(alert)
+        found = report.worst_first(standings(list(self.project.slos.all()), self.at))
+        found.sort(key=lambda one: firing[one.slo.name][0].severity if firing[one.slo.name] else "untroubled")
+        start, end = self.query.start, self.query.end
+        ledgers = read_ledgers([one.slo for one in found], (start, end))
+        rows = [
+            {
+                **report.describe(standing),
+                "objective": slo_words.objective(standing.spec),
+                "events": standing.budget(standing.watched).ratio.total,
+                "in_range": ledgers[standing.slo.pk].total(start, end),
+                "where": standing.spec.measure.where,
+                "alerts": firing[standing.slo.name],
+                "burn_down": [max(point["remaining"] or 0, 0) for point in points],
+            }
+            for standing, points in zip(found, burn_downs(found, _SPARK_POINTS), strict=True)
+        ]
+        return {
+            "slos": rows,
+            "digits": slo_words.sli_digits(one.spec.target for one in found),
+            "statuses": list(Counter(str(one.status) for one in report.worst_first(found)).items()),
+            "changes": self.changes(),
+            "templates": TEMPLATES,
+        }
+
+
+class OneSlo(_SloPage):
+    template_name = "pages/slo.html"
+
+    @cached_property
+    def slo(self) -> Slo:
+        if (slo := define.find_slo(self.project, self.kwargs["name"])) is None:
+            raise Http404
+        return slo
+
+    def figures(self) -> Context:
+        slo, spec = self.slo, self.slo.spec
+        [standing] = standings([slo], self.at)
+        described, digits = report.describe(standing), slo_words.sli_digits([spec.target])
+        firing = list(self.project.alerts.filter(resolved_at=None, slo=slo.name).order_by("severity"))
+        windows = [one for one in self.project.maintenance_windows.all() if one.applies_to(slo.name)]
+        return {
+            "title": slo.name,
+            "slo": slo,
+            "objective": slo_words.objective(spec),
+            "report": described,
+            "digits": digits,
+            "event_kind": spec.measure.indicator.kind.value,
+            "is_judged": spec.measure.indicator.kind in (Kind.EVALUATION, Kind.VALIDATION),
+            "interval": slo_words.interval(described["interval"], digits),
+            "firing": alert_rows(firing),
+            "is_paging": any((alert.kind, alert.severity) == ("burn_rate", "page") for alert in firing),
+            "maintenance": [one.name for one in windows if one.schedule.covers(standing.end - 1)],
+            "unheard": nobody_is_told(self.project),
+            "warnings": define.warnings_for(self.project, spec),
+            "changes": self.changes(slo__iexact=slo.name),
+            "yaml": _as_yaml(slo),
+            **self._spending(standing),
+            **self._charts(standing),
+        }
+
+    def _spending(self, standing: Standing) -> Context:
+        cohort = standing.watched if standing.in_conflict else None
+        found = find_causes(self.slo, standing.start, standing.end, cohort)
+        since = min((run["at"] for run in found["bad_runs"]), default=report.moment(standing.start))
+        times = causes.covering(since, self.selection.until if self.is_past else None)
+        return {"causes": causes.linked(self.project, found["causes"], times, self.slo), "bad_runs": found["bad_runs"]}
+
+    def _charts(self, standing: Standing) -> Context:
+        slo, query, until = self.slo, self.query, report.moment(standing.end)
+        points = trend(slo, series_edges(query.start, query.end, self.selection.step, query.zone))
+        source = self.series_api(f"slos/{slo.name}/series")
+        alerts = list(alerts_during(self.project, query.start, query.end).filter(slo=slo.name)[:_MOST_ALERTS])
+        burning = [(one.severity, one.started_at, one.resolved_at) for one in alerts if one.kind == "burn_rate"]
+        burn_down_source = self.api(f"slos/{slo.name}/burn-down", at=rfc3339(until), **{"from": None, "to": None})
+        return {
+            "alerts": alerts,
+            "burn_down": slo_charts.burn_down_chart(burn_downs([standing])[0], burn_down_source),
+            "burn_rate": slo_charts.shaded(slo_charts.burn_rate_chart(standing.rules, points, source), burning, until),
+            "events": slo_charts.events_chart(points, source),
+            "sli": slo_charts.sli_chart(standing.spec, points, source),
+        }
+
+
+def _as_yaml(slo: Slo) -> str:
+    stated = {name: value for name, value in slo.spec.as_dict().items() if value not in (None, "", {}, [])}
+    return yaml.safe_dump({"slos": [stated]}, sort_keys=False, allow_unicode=True).rstrip()

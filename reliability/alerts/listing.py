@@ -1,0 +1,43 @@
+"""Reading alerts and what belongs to them, for the API and the pages."""
+
+from collections.abc import Sequence
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from reliability.alerts.models import Alert, Delivery, Destination
+from reliability.books.models import Trace
+from reliability.core.runs import INCOMPLETE_AFTER
+from reliability.projects.models import Project
+from reliability.runs.listing import RunSummary, described, trace_key
+from reliability.runs.models import Run
+from reliability.slos.report import moment
+
+
+def alerts_during(project: Project, start: int, end: int) -> QuerySet[Alert]:
+    """Those that were firing at any time between these minutes, newest first."""
+    return project.alerts.filter(Q(resolved_at=None) | Q(resolved_at__gte=moment(start)), started_at__lt=moment(end))
+
+
+def nobody_is_told(project: Project) -> bool:
+    """For want of a destination. A demo project is not meant to tell anybody."""
+    return not project.is_demo and not project.destinations.filter(enabled=True).exists()
+
+
+def with_last_delivery(destinations: QuerySet[Destination]) -> QuerySet[Destination]:
+    latest = Delivery.objects.filter(destination=OuterRef("pk")).order_by("-id").values("state")[:1]
+    return destinations.annotate(last_delivery=Subquery(latest))
+
+
+def example_runs(project_id: int, ids: Sequence[str]) -> list[RunSummary]:
+    """The runs of these ids' traces that are still stored. One that was incomplete may have another id by now."""
+    keys = [trace_key(run)[:16] for run in ids]
+    traces = Trace.objects.filter(project_id=project_id, key__in=keys).values_list("key", "first_ended", "last_ended")
+    # An incomplete run ends a while after its last span.
+    within = [
+        Q(project_id=project_id, trace=bytes(key), ended__range=(first, last + INCOMPLETE_AFTER))
+        for key, first, last in traces
+    ]
+    found = described(list(Run.objects.filter(Q(*within, _connector=Q.OR)))) if within else []
+    by_id, by_trace = {run["id"]: run for run in found}, {run["trace_id"]: run for run in found}
+    runs = (by_id.get(run) or by_trace.get(key.hex()) for run, key in zip(ids, keys, strict=True))
+    return list({run["id"]: run for run in runs if run}.values())

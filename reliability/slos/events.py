@@ -1,0 +1,107 @@
+"""An SLO's latest bad or good events. Its counts say in which minutes to look, so a rare one takes no scan."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from django.db.models import F, Q, Sum
+from django.db.models.lookups import In
+
+from reliability.books.models import FactRow
+from reliability.chunks import chunks
+from reliability.core import clock
+from reliability.core.buckets import RESOLUTIONS
+from reliability.core.budget import UnknownPolicy
+from reliability.core.facts import Method, Series
+from reliability.core.indicators import Column, Test
+from reliability.core.periods import round_down
+from reliability.slos import stored
+from reliability.slos.models import Slo, SloCount
+
+Stretch = tuple[int, int]  # minutes, the last one left out
+
+
+class Event(NamedTuple):
+    series: Series
+    trace: bytes
+    run: int
+    ended: int
+    duration: int | None
+    cost: int
+    unpriced: int
+    score: float | None
+
+
+class Events:
+    """Those of one cohort, or of all. Events that maintenance keeps out of the budget are not among them."""
+
+    def __init__(self, slo: Slo, cohort: Method | None) -> None:
+        self._project_id, self._spec = slo.project_id, slo.spec
+        self._cohorts = [one.pk for one in slo.cohorts.all() if cohort in (None, one.method)]
+        measure = self._spec.measure
+        self._series = stored.series_of(slo.project_id, measure.indicator.kind)
+        self._by_place: dict[Column | Test, list[int]] = defaultdict(list)
+        for key, one in self._series.items():
+            if (places := measure.classify(one)) and cohort in (None, measure.cohort(one)):
+                self._by_place[places[0]].append(key)
+
+    def bad(self, start: int, end: int, limit: int) -> list[Event]:
+        with_unknown = self._spec.unknown == UnknownPolicy.TREAT_AS_BAD
+        return self._latest([Column.BAD, Column.UNKNOWN] if with_unknown else [Column.BAD], (start, end), limit)
+
+    def good(self, start: int, end: int, limit: int) -> list[Event]:
+        return self._latest([Column.GOOD], (start, end), limit)
+
+    def _latest(self, columns: list[Column], period: Stretch, limit: int) -> list[Event]:
+        stretches = self._where_to_look(columns, period, limit)
+        events = [
+            Event(self._series[key], bytes(trace), *rest)
+            for wanted in (self._conditions(columns, stretches) if stretches else ())
+            for key, trace, *rest in FactRow.objects.filter(wanted)
+            .order_by("-ended")
+            .values_list(*Event._fields)[:limit]
+        ]
+        return sorted(events, key=lambda event: -event.ended)[:limit]
+
+    def _where_to_look(self, columns: list[Column], period: Stretch, limit: int) -> list[Stretch]:
+        """The latest days that hold enough such events, then the hours of those, then the minutes."""
+        first, *others = (F(column.name.lower()) for column in columns)
+        stretches = [period]
+        for size in RESOLUTIONS:
+            if not stretches:
+                break
+            own = {"project_id": self._project_id, "resolution": size}
+            within = _any(Q(**own, minute__gte=round_down(start, size), minute__lt=end) for start, end in stretches)
+            rows = SloCount.objects.filter(within, cohort__in=self._cohorts, spared=False).values_list("minute")
+            counted = rows.annotate(found=Sum(sum(others, first))).filter(found__gt=0).order_by("-minute")
+            stretches, total = [], 0
+            for minute, found in counted[: limit + 1]:
+                stretches.append((max(minute, period[0]), min(minute + size, period[1])))
+                # A row that reaches past the period's end may hold none of the period's events.
+                total += found if minute + size <= period[1] else 0
+                if total >= limit:
+                    break
+        return stretches
+
+    def _conditions(self, columns: list[Column], stretches: list[Stretch]) -> Iterator[Q]:
+        measure, minute = self._spec.measure, clock.MINUTE
+        own = {"project_id": self._project_id, "kind": measure.indicator.kind.value}
+        by_time = _any(Q(**own, ended__gte=start * minute, ended__lt=end * minute) for start, end in stretches)
+        for place, keys in self._by_place.items():
+            if isinstance(place, Test):
+                judged = stored.conditions(measure, place)
+                wanted = by_time & (~judged[Column.GOOD] if Column.UNKNOWN in columns else judged[columns[0]])
+            elif place not in columns:
+                continue
+            elif all(self._series[key].failed for key in keys):
+                # Failures have an index of their own, which passes over the minute's other calls.
+                whole = Q(failed=True, ended__gte=stretches[-1][0] * minute, ended__lt=stretches[0][1] * minute)
+                wanted = whole & Q(In(F("ended") / minute, [start for start, _ in stretches]))
+            else:
+                wanted = by_time
+            for some in chunks(keys):
+                yield wanted & Q(series__in=some)
+
+
+def _any(conditions: Iterable[Q]) -> Q:
+    return Q(*conditions, _connector=Q.OR)
