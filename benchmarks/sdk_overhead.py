@@ -73,16 +73,16 @@ def theirs() -> Cases:
 
 
 def export_off() -> None:
-    """The best of many short, alternating rounds, so that a busy machine treats both alike."""
+    """CPU time, the best of many short, alternating rounds, so that a busy machine treats both alike."""
     print(f"{'Export off, µs a call':<24}{'arksdk':>10}{'ark-trust':>11}{'ratio':>8}")
     sides, numbers = (ours(), theirs()), itertools.count()
     for name in sides[0]:
         best = [float("inf")] * 2
         for _, side in itertools.product(range(ROUNDS), (0, 1)):
-            case, started = sides[side][name], time.perf_counter()
+            case, started = sides[side][name], time.process_time()
             for number in itertools.islice(numbers, CALLS):
                 case(number)
-            best[side] = min(best[side], (time.perf_counter() - started) / CALLS * 1e6)
+            best[side] = min(best[side], (time.process_time() - started) / CALLS * 1e6)
         print(f"{name:<24}{best[0]:>10.2f}{best[1]:>11.2f}{best[0] / best[1]:>8.2f}")
 
 
@@ -159,9 +159,8 @@ def fleet() -> None:
             started = time.perf_counter()
             guarded(number, "usd")
             took.append((time.perf_counter() - started) * 1000)
-        print(
-            f"Guard through the server, median: first {median(took[:100]):.0f} ms, duplicate {median(took[100:]):.0f} ms"
-        )
+        first, duplicate = median(took[:100]), median(took[100:])
+        print(f"Guard through the server, median: first {first:.0f} ms, duplicate {duplicate:.0f} ms")
 
         breaker, follower = arksdk.Breaker("search", shared=True), _child("follow", **project.variables)
         assert follower.stdout and follower.stdout.readline()
