@@ -2,6 +2,7 @@
 
 import typer
 
+from arksdk.commands import agent, selection
 from arksdk.instrumentation.command import instrument
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,6 +14,8 @@ def _root() -> None:
 
 
 app.command(context_settings={"allow_interspersed_args": False})(instrument)
+for command in (agent.run, agent.init, selection.demo, selection.bench):
+    app.command()(command)
 
 
 def main() -> None:

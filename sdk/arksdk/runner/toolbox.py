@@ -1,0 +1,122 @@
+"""Carries out the model's calls: checked, permitted, timed, recorded, and reported to the selector."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai import RunContext, ToolDefinition
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+from pydantic_core import SchemaValidator, core_schema
+
+import arksdk
+from arksdk.runner.failures import BadArguments, ToolError, explain
+from arksdk.runner.report import Call
+from arksdk.runner.secrets import Secrets
+from arksdk.runner.tools.base import Arguments, Tool, cut, require_text
+from arksdk.selection.offer import Offer, Outcome
+
+EXCERPT = 200
+LONGEST_ERROR = 500
+_ANY_OBJECT = SchemaValidator(core_schema.dict_schema(core_schema.str_schema()))
+_LESSONS: dict[str, Outcome] = {
+    "ok": "success",
+    "failed": "crashed",
+    "bad_arguments": "bad_arguments",
+    "invalid": "bad_arguments",
+}
+
+
+@dataclass
+class Toolbox(AbstractToolset[None]):
+    """Holds every tool, on offer or not: a model that knows a real name may call it, under the same rules."""
+
+    tools: Mapping[str, Tool]
+    offer: Offer[Tool]
+    secrets: Secrets
+    record: Callable[[Call], None]
+    allow_write: bool
+    dry_run: bool
+    most_retries: int
+
+    @property
+    def id(self) -> str:
+        return "ark"
+
+    async def get_tools(self, ctx: RunContext[None]) -> dict[str, ToolsetTool[None]]:
+        return {
+            name: ToolsetTool(
+                toolset=self,
+                # Writes run one at a time, in the order that the model gave.
+                tool_def=ToolDefinition(name=name, parameters_json_schema=tool.input_schema, sequential=tool.write),
+                max_retries=self.most_retries,
+                args_validator=_ANY_OBJECT,
+            )
+            for name, tool in self.tools.items()
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[None], tool: ToolsetTool[None]
+    ) -> str:
+        call = await self._attempt(self.tools[name], tool_args, ctx.tool_call_id)
+        told = call.output
+        self._keep(call)
+        if lesson := _LESSONS.get(call.outcome):
+            await self.offer.areport(name, lesson)
+        if call.outcome in ("ok", "simulated"):
+            return told
+        raise ToolFailed(told)
+
+    async def _attempt(self, tool: Tool, given: Arguments, call_id: str | None) -> Call:
+        if tool.write and not (self.allow_write or self.dry_run):
+            told = f"Refused: {tool.name} makes changes, and this run was started without --allow-write."
+            return Call(tool.name, "refused", told, "write_not_allowed")
+        try:
+            arguments = tool.check(given)
+        except ToolError as error:
+            # The tool never ran, so this is no span of its and does not lower its score.
+            return Call(tool.name, "invalid", self._tell(error), error.kind)
+        if tool.write and self.dry_run:
+            return Call(tool.name, "simulated", f"Dry run: {tool.name} was simulated, and nothing was changed.")
+        return await self._execute(tool, arguments, call_id)
+
+    async def _execute(self, tool: Tool, arguments: Arguments, call_id: str | None) -> Call:
+        call = Call(tool.name, "failed", "The run ended first.", "timeout", cost_usd=tool.cost_usd)
+        started = time.monotonic()
+        with arksdk.tool(tool.name, call_id=call_id, cost_usd=tool.cost_usd) as span:
+            try:
+                async with asyncio.timeout(tool.timeout):
+                    output = await tool.call(arguments)
+                # Scrubbed before it is cut, or half a key could be left at the end.
+                call.outcome, call.error, call.output = "ok", None, cut(require_text(self.secrets.scrub(output)))
+            except asyncio.CancelledError:
+                self._keep(call)
+                raise
+            except Exception as error:
+                failure = _classify(error, tool)
+                call.outcome = "bad_arguments" if isinstance(failure, BadArguments) else "failed"
+                call.error, call.output = failure.kind, self._tell(failure)
+                span.fail(failure.kind)
+                span.set("http.response.status_code", failure.status)
+            finally:
+                call.duration_ms = round((time.monotonic() - started) * 1000, 1)
+        return call
+
+    def _tell(self, error: ToolError) -> str:
+        text = self.secrets.scrub(f"{error.kind}: {error}").replace("\x00", "")
+        return cut(text.encode(errors="replace").decode(), LONGEST_ERROR)
+
+    def _keep(self, call: Call) -> None:
+        call.output = call.output[:EXCERPT]
+        self.record(call)
+
+
+def _classify(error: Exception, tool: Tool) -> ToolError:
+    if isinstance(error, ToolError):
+        return error
+    if isinstance(error, TimeoutError):
+        doubt = " It may have taken effect all the same." if tool.write else ""
+        return ToolError("timeout", f"{tool.name} did not answer in time.{doubt}")
+    return ToolError(type(error).__name__, explain(error).partition(": ")[2])

@@ -1,0 +1,1 @@
+"""The runner's tools: built-in ones, and those that `agent.yaml` adds."""
