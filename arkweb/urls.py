@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from arkweb import links, metrics, probes
+from arkweb import badges, links, metrics, probes
 from arkweb.sign_in import oidc
 from reliability.projects.signin import LINK_PATH
 
@@ -15,6 +15,8 @@ urlpatterns = [
     path(f"{LINK_PATH}/<slug:token>", links.sign_in_by_link),
     path("sign-in/sso", oidc.start, name="sso"),
     path(oidc.CALLBACK_PATH, oidc.callback),
+    path("badges/<slug:project>/score.svg", badges.public_badge),
+    path("badges/<slug:project>/slos/<str:name>.svg", badges.public_badge),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("", include("arkweb.pages.urls")),

@@ -3,6 +3,7 @@ from rest_framework.response import Response
 
 from arkweb.api.base import ProjectListView
 from arkweb.api.schema import lists
+from arkweb.badges import BadgeRow, badges
 from reliability.achievements.awards import AchievementRow, achievements
 
 
@@ -11,3 +12,10 @@ class AchievementsView(ProjectListView):
     def get(self, request: Request) -> Response:
         """Every achievement, earned or not. Counts are over the project's whole life: no range or filter applies."""
         return self.page(achievements(self.project.pk))
+
+
+class BadgesView(ProjectListView):
+    @lists(BadgeRow)
+    def get(self, request: Request) -> Response:
+        """The badge of the last 24 hours' score, then one for each SLO. `url` answers only while they are public."""
+        return self.page(badges(self.project))

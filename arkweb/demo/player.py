@@ -7,10 +7,12 @@ from itertools import chain, count
 import httpx
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 
-from arkweb.demo import control, script
-from arkweb.demo.past_alerts import raise_past_alerts
+from arkweb.demo import control, past, script
 from arkweb.demo.sender import Sender
+from reliability.achievements.awards import achievements
+from reliability.achievements.promises import judge_windows
 from reliability.books.seals import sealed_between
 from reliability.chunks import chunks
 from reliability.core.clock import HOUR, to_nanos
@@ -45,7 +47,10 @@ class Player:
         control.introduce(self._sender)
         while total_backlog(self._project.pk, time.time_ns()):
             time.sleep(0.2)
-        raise_past_alerts(self._project, self._founded)
+        past.backdate_slos(self._project)
+        past.raise_past_alerts(self._project, self._founded)
+        judge_windows(self._project.pk, timezone.now())
+        achievements(self._project.pk)
 
     def _go_live(self) -> None:
         # The incident has to span several evaluations of the alerts, so it keeps step with them, within limits.

@@ -14,6 +14,7 @@ from reliability.slos.maintenance import save_window
 from reliability.slos.models import MaintenanceWindow
 from reliability.slos.spec import read_spec
 
+AUTHOR = "the demo"
 # Until the whole week has loaded, the bad release weighs more than it should.
 _WHILE_LOADING = {"budget_exhausted": "off"}
 _SLOS = (
@@ -89,7 +90,7 @@ def demo_project() -> Project:
     project = _unused_project()
     project.is_demo, project.created_at = True, timezone.now()
     project.save()
-    apply_specs(project, [read_spec(slo) for slo in _SLOS], "demo")
+    apply_specs(project, [read_spec(slo) for slo in _SLOS], AUTHOR)
     for budget in _BUDGETS:
         save_budget(SpendBudget(project=project), budget)
     save_window(MaintenanceWindow(project=project), _MAINTENANCE)

@@ -1,6 +1,7 @@
 from django.urls import include, path, re_path
 
 from arkweb.pages import (
+    achievements,
     agents,
     alert_settings,
     alerts,
@@ -9,6 +10,7 @@ from arkweb.pages import (
     costs,
     destinations,
     entrance,
+    join,
     overview,
     run,
     runs,
@@ -16,6 +18,8 @@ from arkweb.pages import (
     slo_editor,
     slos,
 )
+from arkweb.pages.settings import account, health, keys, members, options, prices
+from reliability.projects.members import INVITATION_PATH
 
 project_pages = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -40,12 +44,20 @@ project_pages = [
     path("costs", costs.Costs.as_view(), name="costs"),
     path("runs", runs.Runs.as_view(), name="runs"),
     path("runs/<str:id>", run.Run.as_view(), name="run"),
+    path("achievements", achievements.Achievements.as_view(), name="achievements"),
+    path("settings", health.IngestHealth.as_view(), name="settings"),
+    path("settings/keys", keys.Keys.as_view(), name="keys"),
+    path("settings/members", members.Members.as_view(), name="members"),
+    path("settings/prices", prices.Prices.as_view(), name="prices"),
+    path("settings/project", options.Options.as_view(), name="options"),
+    path("settings/account", account.Account.as_view(), name="account"),
 ]
 
 urlpatterns = [
     path("", entrance.home, name="home"),
     path("sign-in", sign_in.SignIn.as_view(), name="sign-in"),
     path("sign-out", sign_in.SignOut.as_view(), name="sign-out"),
+    path(f"{INVITATION_PATH}/<slug:token>", join.join),
     path("p/<slug:project>/", include(project_pages)),
     re_path("^p/", entrance.other_slash),
 ]

@@ -14,6 +14,15 @@ def base_url() -> str:
     return Installation.objects.values_list("served_url", flat=True).first() or DEFAULT_URL
 
 
+def exporter_settings(key: str) -> str:
+    """What points an OpenTelemetry exporter here, to paste into a shell."""
+    return (
+        f"export OTEL_EXPORTER_OTLP_ENDPOINT={base_url()}\n"
+        "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
+        f'export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20{key}"'
+    )
+
+
 def record_start(served_url: str, landing_project: Project | None = None) -> None:
     Installation.objects.update_or_create(pk=1, defaults={"served_url": served_url, "landing_project": landing_project})
 

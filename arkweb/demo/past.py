@@ -1,16 +1,31 @@
-"""Imported history pages nobody, so the demo has the real rules evaluated at the times when they would have held."""
+"""Makes it as if ARK had been watching all week: old data alone pages nobody, and earns no SLO a whole window."""
+
+from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import F
 
+from arkweb.demo.project import AUTHOR
 from reliability.alerts.evaluate import evaluate
 from reliability.core.clock import MINUTE, SECOND, to_nanos
 from reliability.projects.models import Project
 from reliability.slos.backtest import backtest
+from reliability.slos.models import SloChange
 
 _TROUBLED = ("checkout-succeeds", "support-answers")
 
 
+def backdate_slos(project: Project) -> None:
+    """Only those that the demo made, and nobody has touched."""
+    then = project.created_at - timedelta(days=7, hours=1)
+    made = SloChange.objects.filter(project=project, author=AUTHOR)
+    untouched = project.slos.filter(name__in=made.values("slo"), updated_at=F("created_at"))
+    untouched.filter(created_at__lt=project.created_at + timedelta(minutes=1)).update(created_at=then, updated_at=then)
+    made.update(at=then)
+
+
 def raise_past_alerts(project: Project, founded: int) -> None:
+    """The real rules are evaluated at the times when a backtest says that they held."""
     if project.alerts.exists():
         return
     for slo in project.slos.filter(name__in=_TROUBLED):

@@ -1,0 +1,124 @@
+"""A project's own settings: its options and its keys."""
+
+import time
+from datetime import datetime
+from typing import Any, TypedDict
+
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arkweb.api.base import ProjectAPIView, ProjectListView
+from arkweb.api.control import NumberField, body_of
+from arkweb.api.schema import answers, lists
+from reliability.projects.keys import create_key, revoke_key
+from reliability.projects.models import ApiKey, Project, Role, Scope
+from reliability.reports.intake import IntakeHour, intake_by_hour
+
+
+class StrictSerializer(serializers.Serializer[Any]):
+    """A misspelt field is an error, not a setting that silently stays as it was."""
+
+    read_only_names: tuple[str, ...] = ()
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(self.initial_data.keys() - {*self.fields, *self.read_only_names}):
+            raise serializers.ValidationError(dict.fromkeys(unknown, f"is not one of {', '.join(self.fields)}"))
+        return attrs
+
+
+class ProjectRow(TypedDict):
+    name: str
+    is_demo: bool
+    sample_rate: float
+    public_badges: bool
+    created_at: datetime
+
+
+class OptionsSerializer(StrictSerializer):
+    read_only_names = ("name", "is_demo", "created_at")
+    sample_rate = NumberField(min_value=1e-9, max_value=1, required=False, help_text="The share that reaches ARK.")
+    public_badges = serializers.BooleanField(required=False)
+
+
+def _project_row(project: Project) -> ProjectRow:
+    return {
+        "name": project.slug,
+        "is_demo": project.is_demo,
+        "sample_rate": project.sample_rate,
+        "public_badges": project.public_badges,
+        "created_at": project.created_at,
+    }
+
+
+class ProjectView(ProjectAPIView):
+    write_role = Role.ADMIN
+
+    @answers(ProjectRow)
+    def get(self, request: Request) -> Response:
+        return Response(_project_row(self.project))
+
+    @answers(ProjectRow, request=OptionsSerializer)
+    def patch(self, request: Request) -> Response:
+        """Change the options that are given."""
+        changes = body_of(request, OptionsSerializer)
+        for name, value in changes.items():
+            setattr(self.project, name, value)
+        self.project.save(update_fields=changes)
+        return Response(_project_row(self.project))
+
+
+class IntakeView(ProjectListView):
+    @lists(IntakeHour)
+    def get(self, request: Request) -> Response:
+        """What was accepted, rejected and dropped in each of the last 24 hours, by time of arrival."""
+        return self.page(intake_by_hour(self.project.pk, time.time_ns()))
+
+
+class KeyRow(TypedDict):
+    prefix: str
+    name: str
+    scope: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(KeyRow):
+    key: str
+
+
+class KeySerializer(StrictSerializer):
+    scope = serializers.ChoiceField(Scope.values)
+    name = serializers.CharField(max_length=100, default="", allow_blank=True)
+
+
+def _key_row(key: ApiKey) -> dict[str, Any]:
+    return {name: getattr(key, name) for name in KeyRow.__annotations__}
+
+
+class KeysView(ProjectListView):
+    read_scopes = ()
+    read_role = write_role = Role.ADMIN
+
+    @lists(KeyRow, operation_id="keys_list")
+    def get(self, request: Request) -> Response:
+        """Newest first, each known by its first characters."""
+        return self.window_page([_key_row(key) for key in self.project.keys.order_by("-pk")[self.window]])
+
+    @answers(NewKey, status=201, request=KeySerializer)
+    def post(self, request: Request) -> Response:
+        """Create a key. Only this answer holds it."""
+        key, secret = create_key(self.project, **body_of(request, KeySerializer))
+        return Response({**_key_row(key), "key": secret}, 201, headers={"Cache-Control": "no-store"})
+
+
+class KeyView(ProjectAPIView):
+    read_scopes = ()
+    read_role = write_role = Role.ADMIN
+
+    @answers(None, status=204)
+    def delete(self, request: Request, prefix: str) -> Response:
+        """Revoke a key. Every server refuses it within a second."""
+        revoke_key(get_object_or_404(self.project.keys, prefix=prefix))
+        return Response(status=204)

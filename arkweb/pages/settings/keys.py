@@ -1,0 +1,39 @@
+from django import forms
+from django.db.models import F
+from django.http import HttpResponse
+
+from arkweb.pages.base import Context, action
+from arkweb.pages.settings.base import SettingsPage
+from reliability.projects.address import base_url, exporter_settings
+from reliability.projects.keys import create_key, revoke_key
+from reliability.projects.models import Role, Scope
+
+_SCOPES = {Scope.INGEST: "Ingest: for agents", Scope.READ: "Read: for reports", Scope.ADMIN: "Admin: everything"}
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(max_length=100, required=False, help_text="What it is for, such as “checkout agent”.")
+    scope = forms.ChoiceField(choices=list(_SCOPES.items()))
+
+
+class Keys(SettingsPage):
+    template_name = "pages/settings/keys.html"
+    title = "Keys"
+    needed_role = Role.ADMIN
+
+    def context(self) -> Context:
+        return {"keys": self.project.keys.order_by(F("revoked_at").desc(nulls_first=True), "-pk"), "form": KeyForm()}
+
+    @action(Role.ADMIN)
+    def create(self) -> HttpResponse:
+        form = KeyForm(self.request.POST)
+        if not form.is_valid():
+            return self.render(form=form)
+        key, secret = create_key(self.project, **form.cleaned_data)
+        usage = f'curl -H "Authorization: Bearer {secret}" {base_url()}/api/v1/summary'
+        return self.render(secret=secret, usage=exporter_settings(secret) if key.scope == Scope.INGEST else usage)
+
+    @action(Role.ADMIN)
+    def revoke(self) -> None:
+        revoke_key(key := self.chosen(self.project.keys.all()))
+        self.say(f"The key {key.prefix}… is revoked.")

@@ -1,0 +1,72 @@
+from decimal import Decimal
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from arkweb.pages.base import Context, action
+from arkweb.pages.settings.base import SettingsPage
+from reliability.projects.address import base_url
+from reliability.projects.models import Project, Role
+
+
+class OptionsForm(forms.Form):
+    sampled_percent = forms.DecimalField(
+        label="Traces that reach ARK, in percent",
+        min_value=Decimal("0.0000001"),
+        max_value=100,
+        widget=forms.NumberInput({"step": "any"}),
+        help_text="Below 100, ARK warns that counts and costs are too low. It never scales them up. "
+        "A sampler that says so in tracestate is noticed without this.",
+    )
+    public_badges = forms.BooleanField(
+        label="Make the badges public",
+        required=False,
+        help_text="Anyone who can reach this server can then see the score, and the figure of any SLO whose name "
+        "they know.",
+    )
+
+
+class NewProjectForm(forms.ModelForm):
+    class Meta:
+        model = Project
+        fields = ("slug",)
+        labels = {"slug": "Name"}
+        help_texts = {"slug": "Letters, digits, hyphens and underscores."}
+        error_messages = {"slug": {"unique": "There is a project of this name.", "invalid": "This cannot be a name."}}
+
+
+class Options(SettingsPage):
+    template_name = "pages/settings/options.html"
+    title = "Project"
+    still = True
+
+    def context(self) -> Context:
+        percent = f"{(Decimal(repr(self.project.sample_rate)) * 100).normalize():f}"
+        return {
+            "form": OptionsForm(initial={"sampled_percent": percent, "public_badges": self.project.public_badges}),
+            "project_form": NewProjectForm(),
+            "address": base_url(),
+            "retention_seconds": settings.ARK_RETENTION_DAYS * 86_400,
+            "keeps_error_text": settings.ARK_KEEP_ERROR_TEXT,
+        }
+
+    @action(Role.ADMIN)
+    def save(self) -> HttpResponse | None:
+        form = OptionsForm(self.request.POST)
+        if not form.is_valid():
+            return self.render(form=form)
+        self.project.sample_rate = float(form.cleaned_data["sampled_percent"] / 100)
+        self.project.public_badges = form.cleaned_data["public_badges"]
+        self.project.save(update_fields=["sample_rate", "public_badges"])
+        self.say("The options are saved.")
+        return None
+
+    @action(Role.ADMIN)
+    def create(self) -> HttpResponse:
+        if not getattr(self.request.user, "is_superuser", False):
+            raise PermissionDenied("Only a superuser can create a project.")
+        form = NewProjectForm(self.request.POST)
+        return redirect("overview", form.save().slug) if form.is_valid() else self.render(project_form=form)

@@ -1,0 +1,126 @@
+import time
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from arkweb.pages.base import Context, action
+from arkweb.pages.settings.base import SettingsPage
+from reliability.books.models import Books
+from reliability.core.buckets import DAYS
+from reliability.core.clock import MINUTE
+from reliability.prices.change import delete_price, save_price
+from reliability.prices.models import ALWAYS, ModelPrice
+from reliability.prices.published import price_list
+from reliability.projects.models import Role
+from reliability.reports.calls import models
+from reliability.rollups.query import Query
+
+_RATES = ("input", "output", "cache_read", "cache_write")
+_LONG = ("long_above", *(f"long_{rate}" for rate in _RATES))
+_UNPRICED_SHOWN = 50
+_LAST_YEAR = 2200
+
+
+def _plain(rate: Decimal | None, least_digits: int = 0) -> str:
+    return "" if rate is None else f"{rate:.{max(-int(rate.normalize().as_tuple().exponent), least_digits)}f}"
+
+
+class PriceForm(forms.ModelForm):
+    starts_at = forms.DateTimeField(
+        label="From",
+        required=False,
+        widget=forms.DateTimeInput({"type": "datetime-local", "step": "1"}, "%Y-%m-%dT%H:%M:%S"),
+        help_text="On your clock. Empty: all calls.",
+    )
+
+    class Meta:
+        model = ModelPrice
+        fields = ("model", *_RATES, *_LONG)
+        labels = {"long_above": "Above this many input tokens"}
+        help_texts = {"model": "Also covers a provider’s prefix or a date.", "long_above": ""}
+        widgets = {name: forms.NumberInput({"min": 0, "step": "any"}) for name in (*_RATES, *_LONG[1:])}
+
+    field_order = ("model", "starts_at")
+
+    def clean_starts_at(self) -> datetime:
+        starts_at: datetime = self.cleaned_data["starts_at"] or ALWAYS
+        if not ALWAYS.year <= starts_at.year <= _LAST_YEAR:
+            raise ValidationError(f"This must be in the years {ALWAYS.year} to {_LAST_YEAR}.")
+        self.instance.starts_at = starts_at
+        return starts_at
+
+    def usual(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in _LONG]
+
+    def long(self) -> list[forms.BoundField]:
+        return [self[name] for name in _LONG]
+
+    def has_long(self) -> bool:
+        return any(field.value() or field.errors for field in self.long())
+
+
+class Prices(SettingsPage):
+    template_name = "pages/settings/prices.html"
+    title = "Prices"
+
+    def figures(self) -> Context:
+        end, days = time.time_ns() // MINUTE + 1, min(max(round(settings.ARK_RETENTION_DAYS), 1), 400)
+        seen = models(Query(self.project.pk, end - days * DAYS, end))
+        unpriced = sorted((row for row in seen if row["unpriced_calls"]), key=lambda row: -row["unpriced_calls"])
+        return {
+            "prices": [_row(price) for price in self.project.prices.all()],
+            "unpriced": unpriced[:_UNPRICED_SHOWN],
+            "more_unpriced": len(unpriced[_UNPRICED_SHOWN:]),
+            "days": days,
+            "price_list": price_list(),
+            "repricing": Books.objects.filter(pk=self.project.pk, refolded_to__isnull=False).exists(),
+        }
+
+    def context(self) -> Context:
+        price = self._edited()
+        initial: dict[str, Any] = {"model": self.parameters.get("model", "")}
+        if price.pk:
+            initial = {name: _plain(getattr(price, name)) for name in (*_RATES, *_LONG[1:])}
+            initial["starts_at"] = None if price.starts_at == ALWAYS else timezone.localtime(price.starts_at)
+        return {"form": PriceForm(instance=price, initial=initial)}
+
+    def _edited(self) -> ModelPrice:
+        if number := self.parameters.get("edit"):
+            return self.chosen(self.project.prices.all(), number=number)
+        return ModelPrice(project=self.project)
+
+    @action(Role.ADMIN)
+    def save(self) -> HttpResponse:
+        form = PriceForm(self.request.POST, instance=self._edited())
+        if form.is_valid():
+            try:
+                price = save_price(form.instance)
+            except ValidationError:
+                form.add_error("starts_at", "This model has another price from the same time. Edit that one.")
+            else:
+                self.say(f"The price of {price.model} is saved, and applies to stored calls too.")
+                return redirect(self.link("prices"))
+        return self.render(form=form)
+
+    @action(Role.ADMIN)
+    def remove(self) -> HttpResponse:
+        delete_price(price := self.chosen(self.project.prices.all()))
+        self.say(f"The price of {price.model} is deleted, and no longer applies to stored calls.")
+        return redirect(self.link("prices"))
+
+
+def _row(price: ModelPrice) -> dict[str, Any]:
+    return {
+        "id": price.pk,
+        "model": price.model,
+        "starts_at": None if price.starts_at == ALWAYS else price.starts_at,
+        "long_above": price.long_above,
+        "rates": [(_plain(getattr(price, name), 2), _plain(getattr(price, f"long_{name}"), 2)) for name in _RATES],
+    }
