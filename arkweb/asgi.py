@@ -51,5 +51,5 @@ async def _lifespan(receive: Receive, send: Send) -> None:
     heartbeat.start()
     await send({"type": "lifespan.startup.complete"})
     await receive()
-    await asyncio.to_thread(scheduler.stop, _DRAIN_SECONDS)
+    await asyncio.to_thread(embedded.stop_tasks, _DRAIN_SECONDS)
     await send({"type": "lifespan.shutdown.complete"})

@@ -140,7 +140,11 @@ else:
                 # The write lock is taken at the start, where SQLite can wait for it; later it could only fail.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864",
+                "init_command": (
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864; "
+                    # Room for a round of the fold, and for several of them between two checkpoints.
+                    "PRAGMA cache_size=-12000; PRAGMA wal_autocheckpoint=8000"
+                ),
             },
         }
     }

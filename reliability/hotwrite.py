@@ -1,4 +1,4 @@
-"""The only raw SQL: bulk writes that are many times faster than the ORM's, and what the ORM cannot say.
+"""Raw SQL for bulk writes that are many times faster than the ORM's, and what the ORM cannot say.
 
 Rows are tuples of plain values (int, float, str, bytes, bool, None) in the order of the named fields.
 """
@@ -25,7 +25,7 @@ def insert(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> No
     if connection.vendor == "sqlite":
         _write(model, fields, rows, "")
         return
-    with _cursor() as cursor, cursor.copy(f"COPY {_table(model)} ({_columns(model, fields)}) FROM STDIN") as copy:
+    with driver_cursor() as cursor, cursor.copy(f"COPY {_table(model)} ({_columns(model, fields)}) FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)
 
@@ -56,8 +56,14 @@ def delete(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> No
     if rows:
         mark = "?" if connection.vendor == "sqlite" else "%s"
         condition = " AND ".join(f"{column} = {mark}" for column in _each_column(model, fields))
-        with _cursor() as cursor:
+        with driver_cursor() as cursor:
             cursor.executemany(f"DELETE FROM {_table(model)} WHERE {condition}", rows)
+
+
+def delete_ids(model: type[Model], ids: Sequence[int]) -> None:
+    with driver_cursor() as cursor:
+        for source, values in _sources(model, ("id",), [(one,) for one in ids]):
+            cursor.execute(f"DELETE FROM {_table(model)} WHERE id IN ({source})", values)
 
 
 def select(model: type[Model], key: Sequence[str], keys: Sequence[Row], fields: Sequence[str]) -> list[Row]:
@@ -65,7 +71,7 @@ def select(model: type[Model], key: Sequence[str], keys: Sequence[Row], fields: 
     found: list[Row] = []
     wanted = ", ".join(f"t.{column}" for column in _each_column(model, fields))
     match = " AND ".join(f"t.{column} = k.column{n}" for n, column in enumerate(_each_column(model, key), 1))
-    with _cursor() as cursor:
+    with driver_cursor() as cursor:
         for source, values in _sources(model, key, keys):
             if connection.vendor == "postgresql":
                 # The offset keeps the planner from trading the index for a scan of a table it thinks is small.
@@ -79,7 +85,7 @@ def select(model: type[Model], key: Sequence[str], keys: Sequence[Row], fields: 
 def try_lock(space: int, key: int, *, wait: bool) -> bool:
     """Take a PostgreSQL advisory lock until the end of the transaction."""
     function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
-    with _cursor() as cursor:
+    with driver_cursor() as cursor:
         return cursor.execute(f"SELECT {function}(%s::integer, %s::integer)", (space, key)).fetchone()[0] is not False
 
 
@@ -95,12 +101,12 @@ def snapshot() -> Iterator[None]:
         yield
     elif connection.vendor == "postgresql":
         with transaction.atomic():
-            with _cursor() as cursor:
+            with driver_cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield
     else:
         # Django's own transactions are IMMEDIATE here, which would take the write lock.
-        with _cursor() as cursor:
+        with driver_cursor() as cursor:
             outermost = not connection.connection.in_transaction
             if outermost:
                 cursor.execute("BEGIN DEFERRED")
@@ -112,7 +118,7 @@ def snapshot() -> Iterator[None]:
 
 
 def _write(model: type[Model], fields: Sequence[str], rows: Sequence[Row], on_conflict: str) -> None:
-    with _cursor() as cursor:
+    with driver_cursor() as cursor:
         for source, values in _sources(model, fields, rows):
             cursor.execute(f"INSERT INTO {_table(model)} ({_columns(model, fields)}) {source} {on_conflict}", values)
 
@@ -132,13 +138,13 @@ def _sources(model: type[Model], fields: Sequence[str], rows: Sequence[Row]) -> 
 
 
 @contextmanager
-def _cursor() -> Iterator[Any]:
+def driver_cursor() -> Iterator[Any]:
     connection.ensure_connection()
-    with connection.wrap_database_errors, closing(_driver_cursor(connection.connection)) as cursor:
+    with connection.wrap_database_errors, closing(_new_cursor(connection.connection)) as cursor:
         yield cursor
 
 
-def _driver_cursor(driver: Any) -> Any:
+def _new_cursor(driver: Any) -> Any:
     if connection.vendor == "sqlite":
         return driver.cursor()
     from psycopg import Cursor

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from django.db.models import Q
-
+from reliability import hotread, hotwrite
 from reliability.books.codec import decode_contents
 from reliability.books.models import FactRow, Trace
 from reliability.chunks import chunks
-from reliability.core.calls import identity_hash
+from reliability.core.calls import identity_hash, short_hash
 from reliability.core.clock import DAY, MINUTE
 from reliability.core.facts import Kind
 from reliability.core.figures import Figures
@@ -21,7 +21,8 @@ from reliability.core.twins import TWIN_WINDOW
 # are read for their sake.
 _REFOLDED_LINKS = 6
 _READ_LINKS = _REFOLDED_LINKS + 2
-_CALL_KINDS = (Kind.MODEL.value, Kind.TOOL.value, Kind.TWIN.value)
+_MODEL_KINDS = (Kind.MODEL.value, Kind.TWIN.value)
+_CALL_KINDS = (*_MODEL_KINDS, Kind.TOOL.value)
 # Calls closer than this share one search.
 _SEARCH_GAP = 10 * MINUTE
 _MAX_EVALUATION_DELAY = 35 * DAY
@@ -62,18 +63,17 @@ def load_cluster(project_id: int, arrived: Mapping[bytes, list[Span]]) -> dict[b
 
 def _load(project_id: int, keys: Iterable[bytes]) -> dict[bytes, Loaded]:
     loaded = {}
-    for some in chunks(keys):
-        rows = Trace.objects.filter(project_id=project_id, key__in=some).values_list("key", "received", "contents")
-        for key, received, blob in rows:
-            contents = decode_contents(blob)
-            loaded[bytes(key)] = Loaded(contents.spans, contents.figures, received)
+    wanted = [(project_id, key) for key in keys]
+    for key, received, blob in hotwrite.select(Trace, ("project", "key"), wanted, ("key", "received", "contents")):
+        contents = decode_contents(blob)
+        loaded[bytes(key)] = Loaded(contents.spans, contents.figures, received)
     return loaded
 
 
 def _neighbours(project_id: int, traces: list[Loaded]) -> set[bytes]:
     keys = {key for trace in traces for key in linked_traces(trace.spans)}
-    calls = [span for trace in traces for span in trace.spans if isinstance(span.detail, ModelCall | ToolCall)]
-    calls.sort(key=lambda span: span.ended)
+    calls = [span for trace in traces for span in trace.spans if type(span.detail) in (ModelCall, ToolCall)]
+    calls.sort(key=attrgetter("ended"))
     for group in _bursts(calls):
         keys.update(_twins(project_id, group))
     keys.update(_stray_evaluations(project_id, calls))
@@ -89,28 +89,33 @@ def _bursts(calls: list[Span]) -> Iterator[list[Span]]:
             start = index
 
 
-def _twins(project_id: int, calls: list[Span]) -> Iterable[bytes]:
+def _twins(project_id: int, calls: list[Span]) -> Iterator[bytes]:
     """Traces with a call that may be one of these: the same response, or a lookalike from another instrumentation."""
-    responses: set[int | None] = set()
-    by_scope: dict[int | None, tuple[set[int | None], set[int | None]]] = {}
-    for span in calls:
-        ref, shape, scope = twin_keys(span)
-        tool_ids, shapes = by_scope.setdefault(scope, (set(), set()))
-        shapes.add(shape)
-        if ref is not None:
-            (responses if type(span.detail) is ModelCall else tool_ids).add(ref)
-    alike = Q(ref__in=responses)
-    for scope, (tool_ids, shapes) in by_scope.items():
-        alike |= ~Q(scope=scope) & (Q(shape__in=shapes) | Q(ref__in=tool_ids))
-    near = (calls[0].ended - TWIN_WINDOW, calls[-1].ended + TWIN_WINDOW)
-    found = FactRow.objects.filter(alike, project_id=project_id, kind__in=_CALL_KINDS, ended__range=near)
-    return map(bytes, found.values_list("trace", flat=True))
+    earliest, latest = calls[0].ended - TWIN_WINDOW, calls[-1].ended + TWIN_WINDOW
+    found = []
+    if responses := _refs(call.detail.response_id for call in calls if type(call.detail) is ModelCall):
+        found += hotread.traces_with_refs(project_id, _MODEL_KINDS, earliest, latest, responses)
+    by_scope: dict[str, list[Span]] = {}
+    for call in calls:
+        by_scope.setdefault(call.scope, []).append(call)
+    for name, own in by_scope.items():
+        # Lookalikes overlap, so none ends before these calls began.
+        near = _CALL_KINDS, max(earliest, min([call.started for call in own])), latest, short_hash(name)
+        if hotread.has_other_scopes(project_id, *near):
+            shapes = {twin_keys(call)[1] for call in own}
+            tool_ids = _refs(call.detail.call_id for call in own if type(call.detail) is ToolCall)
+            found += hotread.traces_with_lookalikes(project_id, *near, shapes, tool_ids)
+    return (bytes(trace) for (trace,) in found)
+
+
+def _refs(identifiers: Iterable[str]) -> set[int]:
+    return set(map(short_hash, filter(None, identifiers)))
 
 
 def _stray_evaluations(project_id: int, calls: list[Span]) -> Iterator[bytes]:
     strays = Trace.objects.filter(project_id=project_id, awaits__isnull=False)
     if calls and strays.exists():
-        refs = {identity_hash(span.detail.response_id) for span in calls if type(span.detail) is ModelCall} - {None}
+        refs = _refs(span.detail.response_id for span in calls if type(span.detail) is ModelCall)
         for some in chunks(refs):
             yield from map(bytes, strays.filter(awaits__in=some).values_list("key", flat=True))
 
@@ -121,7 +126,7 @@ def _evaluated_calls(project_id: int, traces: Collection[Loaded]) -> Iterator[by
         times = [span.ended for spans in some for span in spans]
         found = FactRow.objects.filter(
             project_id=project_id,
-            kind__in=(Kind.MODEL.value, Kind.TWIN.value),
+            kind__in=_MODEL_KINDS,
             ended__range=(min(times) - _MAX_EVALUATION_DELAY, max(times) + DAY),
             ref__in={identity_hash(awaited_response(spans)) for spans in some},
         )

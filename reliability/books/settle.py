@@ -14,9 +14,8 @@ from reliability.books.lock import BooksBusy, hold_books
 from reliability.books.models import Books, Trace
 from reliability.books.posting import Posting, apply_caps
 from reliability.books.seals import keeping_sealed, sealed_among
-from reliability.books.work import next_work
+from reliability.books.work import Work, next_work
 from reliability.breakers.replay import replay_changed
-from reliability.chunks import chunks
 from reliability.core.calls import identity_hash
 from reliability.core.clock import HOUR
 from reliability.core.figures import Figures
@@ -31,6 +30,8 @@ from reliability.prices.lookup import PriceBook
 log = logging.getLogger(__name__)
 
 _TRACE_FIELDS = ("size", "received", "first_ended", "last_ended", "about_agents", "due", "awaits", "contents")
+_BUSY_REPLAY_SECONDS = 1.0
+_replayed_at: dict[int, float] = {}
 
 
 class Progress(Enum):
@@ -49,12 +50,20 @@ def settle(project_id: int, now: int | None = None) -> Progress:
             if work.refolding:
                 before, after = work.refolding
                 Books.objects.filter(pk=project_id, refolded_to=before).update(refolded_to=after)
-            replaying = replay_changed(project_id)
+            replaying = _is_replay_due(project_id, work) and replay_changed(project_id)
     except BooksBusy:
         return Progress.LATER
     if work.traces or work.refolding or replaying:
         return Progress.MORE
     return Progress.LATER if work.held_back else Progress.DONE
+
+
+def _is_replay_due(project_id: int, work: Work) -> bool:
+    """Under load each round would replay much the same seconds of history, so several rounds share one replay."""
+    if work.is_behind and time.monotonic() < _replayed_at.get(project_id, 0) + _BUSY_REPLAY_SECONDS:
+        return False
+    _replayed_at[project_id] = time.monotonic()
+    return True
 
 
 def _fold_or_set_aside(project_id: int, keys: list[bytes], now: int) -> None:
@@ -104,18 +113,18 @@ def _fold(project_id: int, keys: list[bytes], now: int) -> None:
         caps.save()
         posting.write()
         note_sources(project_id, (span for spans in arrived.values() for span in spans), now)
-        for some in chunks(parcel_ids):
-            Parcel.objects.filter(pk__in=some).delete()
+        hotwrite.delete_ids(Parcel, parcel_ids)
 
 
 def _open_parcels(project_id: int, keys: Collection[bytes]) -> tuple[dict[bytes, list[Span]], list[int]]:
     arrived: dict[bytes, list[Span]] = {key: [] for key in keys}
     parcel_ids = []
-    for some in chunks(keys):
-        parcels = Parcel.objects.filter(project_id=project_id, trace__in=some, state=Parcel.WAITING)
-        for parcel_id, trace, blob in parcels.values_list("pk", "trace", "spans"):
-            arrived[bytes(trace)] += decode_spans(blob)
-            parcel_ids.append(parcel_id)
+    wanted = [(project_id, key, Parcel.WAITING) for key in keys]
+    for parcel_id, trace, blob in hotwrite.select(
+        Parcel, ("project", "trace", "state"), wanted, ("id", "trace", "spans")
+    ):
+        arrived[bytes(trace)] += decode_spans(blob)
+        parcel_ids.append(parcel_id)
     return arrived, parcel_ids
 
 

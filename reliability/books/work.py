@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from django.db.models import Max, Min, Sum
 
+from reliability import hotread, hotwrite
 from reliability.books.models import LARGE_TRACE, Books, Trace
-from reliability.chunks import chunks
 from reliability.core.clock import MILLISECOND, SECOND
 from reliability.inbox.models import Parcel
 
 # Enough to share the fixed costs, and few enough that SQLite's write lock is held for well under 200 ms.
-SPANS_AT_ONCE = 3000
+SPANS_AT_ONCE = 5000
 _PARCELS_AT_ONCE = 1500
 _TRACES_AT_ONCE = 200
 
@@ -20,6 +20,7 @@ class Work:
     traces: set[bytes] = field(default_factory=set)
     refolding: tuple[int, int | None] | None = None  # the refold's position before and after this work
     held_back: bool = False
+    is_behind: bool = False  # more has arrived than one round takes
 
 
 def next_work(project_id: int, now: int) -> Work:
@@ -41,15 +42,15 @@ def next_work(project_id: int, now: int) -> Work:
 
 
 def _add_arrivals(work: Work, project_id: int, now: int) -> None:
-    waiting = Parcel.objects.filter(project_id=project_id, state=Parcel.WAITING).order_by("id")
     held: list[bytes] = []
-    while parcels := list(waiting.exclude(trace__in=held).values_list("trace", "count")[:_PARCELS_AT_ONCE]):
+    while parcels := hotread.waiting_parcels(project_id, Parcel.WAITING, held, _PARCELS_AT_ONCE):
         chosen, spans = set(), 0
         for trace, count in parcels:
             chosen.add(bytes(trace))
             spans += count
             if spans >= SPANS_AT_ONCE:
                 break
+        work.is_behind = spans >= SPANS_AT_ONCE or len(parcels) == _PARCELS_AT_ONCE
         growing = _still_growing(project_id, chosen, now)
         held += growing
         if chosen := chosen.difference(growing):
@@ -65,9 +66,8 @@ def _still_growing(project_id: int, keys: set[bytes], now: int) -> list[bytes]:
     waiting for a time in proportion to its size keeps the total cost linear.
     """
     growing = []
-    for some in chunks(keys):
-        large = Trace.objects.filter(project_id=project_id, key__in=some, size__gte=LARGE_TRACE)
-        for key, size in large.values_list("key", "size"):
+    for key, size in hotwrite.select(Trace, ("project", "key"), [(project_id, key) for key in keys], ("key", "size")):
+        if size >= LARGE_TRACE:
             news = Parcel.objects.filter(project_id=project_id, trace=key, state=Parcel.WAITING).aggregate(
                 count=Sum("count"), first=Min("received"), last=Max("received")
             )

@@ -4,34 +4,42 @@ A state depends only on the last few facts before it. So a late or withdrawn fac
 and only that stretch is replayed.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 
-from reliability import hotwrite
-from reliability.books.models import Books, FactRow, SeriesRow
+from reliability import hotread, hotwrite
+from reliability.books.models import Books, SeriesRow
+from reliability.books.seals import sealed_among
 from reliability.books.series import subject_id
 from reliability.breakers.models import Breaker, BreakerChange
-from reliability.core.breaker import LOOKBACK_CALLS, State, is_stale, observed_states
-from reliability.core.facts import Fact, Kind, Series
+from reliability.core.breaker import LOOKBACK_CALLS, State, is_stale, observed_states, stays_closed
+from reliability.core.clock import HOUR
+from reliability.core.facts import Kind, Series
+from reliability.core.grouping import Grouped
 
 _BREAKERS_AT_ONCE = 100
 _FACTS_AT_ONCE = 20_000
-_SEQUENCED = (Kind.MODEL, Kind.TOOL, Kind.BREAKER)
+# Seeing that nothing happened in a stretch takes a fiftieth of the time of replaying it.
+_CALM_FACTS_AT_ONCE = 500_000
+_NEVER = 2**63 - 1
+_OBSERVED = (Kind.MODEL, Kind.TOOL)
 
 
-def mark_changed(project_id: int, facts: Iterable[Fact]) -> None:
-    times: dict[tuple[Series, int | None], list[int]] = {}
-    for fact in facts:
-        if (kind := fact.series.kind) in _SEQUENCED:
-            times.setdefault((fact.series, fact.ref if kind is Kind.BREAKER else None), []).append(fact.ended)
+def mark_changed(project_id: int, *changes: Grouped) -> None:
     subjects: dict[int, tuple[Series, list[int]]] = {}
-    for (series, instance), own in times.items():
-        subject = subject_id(project_id, series.kind, series.labels.service, series.name, instance)
-        subjects.setdefault(subject, (series, []))[1].extend((min(own), max(own)))
+    for series, minutes in (entry for grouped in changes for entry in grouped.items()):
+        if series.kind is Kind.BREAKER:
+            times = [(fact.ref, fact.ended) for facts in minutes.values() for fact in facts]
+        elif series.kind in _OBSERVED:
+            times = [(None, minutes[min(minutes)][0].ended), (None, minutes[max(minutes)][-1].ended)]
+        else:
+            continue
+        for instance, time in times:
+            subject = subject_id(project_id, series.kind, series.labels.service, series.name, instance)
+            subjects.setdefault(subject, (series, []))[1].append(time)
     for subject, *changed in hotwrite.select(
         Breaker, ("id",), [(subject,) for subject in subjects], ("id", "changed_from", "changed_to")
     ):
@@ -45,18 +53,23 @@ def mark_changed(project_id: int, facts: Iterable[Fact]) -> None:
 
 
 def replay_changed(project_id: int) -> bool:
-    """Replay a bounded part of what has changed, under the project's lock. True if there was anything."""
+    """Replay a bounded part of what has changed, under the project's lock. True if some is left."""
     changed = Breaker.objects.filter(project_id=project_id, changed_from__isnull=False)
     breakers = list(changed.order_by("-changed_from")[:_BREAKERS_AT_ONCE])
     if not breakers:
         return False
-    replays = [_replay(breaker, _FACTS_AT_ONCE // len(breakers)) for breaker in breakers]
+    replays = [_calm_replay(one, len(breakers)) or _replay(one, _FACTS_AT_ONCE // len(breakers)) for one in breakers]
+    withdrawn, added = _changes_to_history(project_id, replays)
     with transaction.atomic():
         Books.objects.filter(pk=project_id).update(version=F("version") + 1)
         version = Books.objects.values_list("version", flat=True).get(pk=project_id)
-        for replay in replays:
-            replay.write(version)
-    return True
+        hotwrite.delete(BreakerChange, ("id",), withdrawn)
+        hotwrite.insert(BreakerChange, ("project", "breaker", "kind", "series", "ended", "state"), added)
+        rows = [replay.row(*replay.latest, version) for replay in replays if replay.latest]
+        hotwrite.upsert(Breaker, ("id",), rows, replace=_STANDING, keep=("project", "kind", "service", "name"))
+        # Every call that these were made of has turned out to belong elsewhere.
+        hotwrite.delete(Breaker, ("id",), [(replay.breaker.pk,) for replay in replays if not replay.latest])
+    return len(breakers) == _BREAKERS_AT_ONCE or not all(replay.is_finished for replay in replays)
 
 
 class _Moment(NamedTuple):
@@ -64,6 +77,9 @@ class _Moment(NamedTuple):
     span: int
     failed: bool
     series: int
+
+
+_STANDING = ("state", "since", "last_at", "version", "changed_from", "changed_to")
 
 
 @dataclass
@@ -74,46 +90,60 @@ class _Replay:
     latest: tuple[_Moment, State] | None
     is_finished: bool
 
-    def write(self, version: int) -> None:
+    def row(self, moment: _Moment, state: State, version: int) -> hotwrite.Row:
+        """The breaker as it stands once its history is written."""
         breaker = self.breaker
-        history = BreakerChange.objects.filter(breaker=breaker)
-        history.filter(ended__range=self.stretch).delete()
-        rows = [
-            (breaker.project_id, breaker.pk, breaker.kind, moment.series, moment.ended, state.value)
-            for moment, state in self.changes
-        ]
-        hotwrite.insert(BreakerChange, ("project", "breaker", "kind", "series", "ended", "state"), rows)
-        if self.latest is None:
-            # Every call that it was made of has turned out to belong elsewhere.
-            Breaker.objects.filter(pk=breaker.pk).delete()
-            return
-        moment, state = self.latest
-        since = history.order_by("-ended").values_list("ended", flat=True).first()
-        if since is None:
-            since = _sequence(breaker).order_by("ended").values_list("ended", flat=True).first()
+        since = (hotread.last_breaker_change(breaker.pk, _NEVER) or _moments(breaker, 0, _NEVER, 1)[0])[0]
         is_news = state != breaker.state or since != breaker.since or is_stale(breaker.last_at, moment.ended)
-        Breaker.objects.filter(pk=breaker.pk).update(
-            state=state.value,
-            since=since,
-            last_at=moment.ended,
-            version=version if is_news else breaker.version,
-            changed_from=None if self.is_finished else self.stretch[1] + 1,
-            changed_to=None if self.is_finished else breaker.changed_to,
-        )
+        left = (None, None) if self.is_finished else (self.stretch[1] + 1, breaker.changed_to)
+        standing = state.value, since, moment.ended, version if is_news else breaker.version, *left
+        return breaker.pk, *standing, breaker.project_id, breaker.kind, breaker.service, breaker.name
+
+
+def _changes_to_history(project_id: int, replays: list[_Replay]) -> tuple[list[hotwrite.Row], list[hotwrite.Row]]:
+    """The ids to delete and the rows to insert. A sealed hour has lost facts, so its history stands."""
+    old: list[hotwrite.Row] = []
+    new: list[hotwrite.Row] = []
+    for replay in replays:
+        breaker = replay.breaker
+        stored = hotread.breaker_changes(breaker.pk, *replay.stretch)
+        found = [(moment.series, moment.ended, state.value) for moment, state in replay.changes]
+        if found != [row[1:] for row in stored]:
+            old += stored
+            new += [(project_id, breaker.pk, breaker.kind, *change) for change in found]
+    sealed = sealed_among(project_id, {row[-2] // HOUR for row in old + new})
+    old, new = ([row for row in rows if row[-2] // HOUR not in sealed] for rows in (old, new))
+    return [row[:1] for row in old], new
+
+
+def _calm_replay(breaker: Breaker, sharing: int) -> _Replay | None:
+    """The usual case, in which an observed breaker is closed all through the stretch and the calls around it."""
+    if breaker.kind == Kind.BREAKER:
+        return None
+    start, end = breaker.changed_from or 0, breaker.changed_to or 0
+    before = _moments(breaker, 0, start - 1, LOOKBACK_CALLS, newest=True)
+    after = _moments(breaker, end + 1, _NEVER, LOOKBACK_CALLS)
+    first, last = before[0].ended if before else start, after[-1].ended if after else end
+    limit = _CALM_FACTS_AT_ONCE // sharing
+    failures = hotread.sequence_failures(breaker.pk, first, last, limit)
+    if len(failures) == limit or not stays_closed(failures):
+        return None
+    if not before and _state_before(breaker, start) is not State.CLOSED:
+        return None
+    return _Replay(breaker, (start, last), [], _latest(breaker), is_finished=True)
 
 
 def _replay(breaker: Breaker, limit: int) -> _Replay:
     start, end = breaker.changed_from or 0, breaker.changed_to or 0
-    facts = _sequence(breaker)
-    before = _moments(facts.filter(ended__lt=start), LOOKBACK_CALLS, newest=True)
-    moments = _moments(facts.filter(ended__range=(start, end)), limit)
+    before = _moments(breaker, 0, start - 1, LOOKBACK_CALLS, newest=True)
+    moments = _moments(breaker, start, end, limit)
     is_finished = len(moments) < limit
-    if is_finished and breaker.last_at > end:
-        moments += _moments(facts.filter(ended__gt=end), LOOKBACK_CALLS)
-    reached_latest = is_finished and breaker.last_at <= end
-    if moments and not reached_latest:
+    if is_finished:
+        moments += _moments(breaker, end + 1, _NEVER, LOOKBACK_CALLS)
+    if moments:
         # A stretch ends between two instants, never among facts of the same one.
-        moments += _moments(facts.filter(ended=moments[-1].ended, span__gt=moments[-1].span))
+        last = moments[-1]
+        moments += [other for other in _moments(breaker, last.ended, last.ended, _NEVER) if other.span > last.span]
     stop = max(end, moments[-1].ended if moments else end) if is_finished else moments[-1].ended
 
     states = _states(breaker, before + moments)
@@ -123,32 +153,27 @@ def _replay(breaker: Breaker, limit: int) -> _Replay:
         if state is not previous:
             changes.append((moment, state))
         previous = state
-    recent = (before + moments)[-LOOKBACK_CALLS:] if reached_latest else _moments(facts, LOOKBACK_CALLS, newest=True)
-    latest = (recent[-1], _states(breaker, recent)[-1]) if recent else None
-    return _Replay(breaker, (start, stop), changes, latest, is_finished)
+    return _Replay(breaker, (start, stop), changes, _latest(breaker), is_finished)
 
 
-def _sequence(breaker: Breaker) -> QuerySet[FactRow]:
-    return FactRow.objects.filter(subject=breaker.pk)
+def _latest(breaker: Breaker) -> tuple[_Moment, State] | None:
+    recent = _moments(breaker, 0, _NEVER, LOOKBACK_CALLS, newest=True)
+    return (recent[-1], _states(breaker, recent)[-1]) if recent else None
 
 
-def _moments(facts: QuerySet[FactRow], limit: int | None = None, *, newest: bool = False) -> list[_Moment]:
-    """In the order of their time; with `newest`, the last so many."""
-    order = ("-ended", "-span") if newest else ("ended", "span")
-    rows: Any = facts.order_by(*order).values_list("ended", "span", "failed", "series")[:limit]
-    moments = list(map(_Moment._make, rows))
-    return moments[::-1] if newest else moments
+def _moments(breaker: Breaker, first: int, last: int, limit: int, *, newest: bool = False) -> list[_Moment]:
+    return list(map(_Moment._make, hotread.sequence(breaker.pk, first, last, limit, newest=newest)))
 
 
 def _states(breaker: Breaker, moments: list[_Moment]) -> list[State]:
     if breaker.kind != Kind.BREAKER:
         return list(observed_states(moment.failed for moment in moments))
-    series = SeriesRow.objects.filter(pk__in={moment.series for moment in moments})
-    reported = dict(series.values_list("pk", "outcome"))
+    used = [(series,) for series in {moment.series for moment in moments}]
+    reported = dict(hotwrite.select(SeriesRow, ("id",), used, ("id", "outcome")))
     return [State(reported[moment.series]) for moment in moments]
 
 
 def _state_before(breaker: Breaker, time: int) -> State:
     """Where the facts have been purged, the history still knows. A breaker begins closed."""
-    history = BreakerChange.objects.filter(breaker=breaker, ended__lt=time).order_by("-ended", "-pk")
-    return State(history.values_list("state", flat=True).first() or State.CLOSED)
+    change = hotread.last_breaker_change(breaker.pk, time)
+    return State(change[1]) if change else State.CLOSED

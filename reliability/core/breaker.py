@@ -1,5 +1,6 @@
 """Breaker states: reported by a client, or observed in the outcomes of calls."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -30,6 +31,15 @@ def observed_states(failures: Iterable[bool]) -> Iterator[State]:
             yield State.CLOSED
         else:
             yield State.OPEN if failed else State.HALF_OPEN
+
+
+def stays_closed(failures: str) -> bool:
+    """Whether every state is closed, given a 1 for each call that failed and a 0 for the others."""
+    if any(state is not State.CLOSED for state in observed_states(flag == "1" for flag in failures[:LOOKBACK_CALLS])):
+        return False
+    # From then on the look-back is full, so opening takes half of it.
+    at = [match.start() for match in re.finditer("1", failures)]
+    return all(last - first >= LOOKBACK_CALLS for first, last in zip(at, at[LOOKBACK_CALLS // 2 - 1 :], strict=False))
 
 
 def is_stale(last_at: int, now: int) -> bool:

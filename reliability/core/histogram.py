@@ -1,6 +1,7 @@
 """Latency as a mergeable log-scale histogram: microseconds, rounded by at most 1.25%, to counts."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
 from math import ceil
 
 Histogram = dict[int, int]
@@ -13,14 +14,17 @@ def _rounded(leading: int) -> int:
 
 
 _LEADING = [_rounded(leading) for leading in range(1000)]
+_SCALES = [10**power for power in range(17)]
+_POWERS = [1000 * scale for scale in _SCALES]
 
 
-def bucket_of(nanos: int) -> int:
-    leading, scale = nanos // 1000, 1
-    while leading >= 1000:
-        leading //= 10
-        scale *= 10
-    return _LEADING[leading] * scale
+def histogram_of(micros: Iterable[int]) -> Histogram:
+    histogram: Histogram = {}
+    for duration in micros:
+        scale = _SCALES[bisect_right(_POWERS, duration)]
+        bucket = _LEADING[duration // scale] * scale
+        histogram[bucket] = histogram.get(bucket, 0) + 1
+    return histogram
 
 
 def add_to(total: Histogram, part: Mapping[int, int]) -> None:

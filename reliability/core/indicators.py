@@ -118,6 +118,15 @@ class Measure:
             return Column.BAD
         return Column.UNKNOWN if amount is None or (test is Test.COST and fact.unpriced) else Column.GOOD
 
+    def judge_all(self, test: Test, facts: list[Fact]) -> list[tuple[Column, int]]:
+        """How many facts go in each column that gets any."""
+        doubtful = facts
+        if test is Test.DURATION:
+            threshold = self.threshold or 0
+            doubtful = [fact for fact in facts if fact.duration is None or fact.duration > threshold]
+        columns = [self.judge(test, fact) for fact in doubtful] + [Column.GOOD] * (len(facts) - len(doubtful))
+        return [(column, columns.count(column)) for column in set(columns)]
+
     def _place(self, outcome: str) -> Column | Test:
         if self.indicator.endswith("_latency"):
             return Test.DURATION

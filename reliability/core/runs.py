@@ -1,6 +1,9 @@
 """Which spans of a trace form a run, and how each run ended."""
 
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from reliability.core.calls import Call
 from reliability.core.clock import MINUTE
@@ -89,6 +92,7 @@ def _root_heads(calls: list[Call]) -> set[int]:
 
 def _place_orphans(outside: list[Node], runs: list[Run], run_of: dict[int, Run], calls: list[Call]) -> list[Run]:
     """Spans with a missing ancestor join the run that was going on. Calls that have none await theirs together."""
+    going_on = _run_finder(runs)
     hosts: dict[int, Run | None] = {}
     waiting = []
     for node in outside:
@@ -96,9 +100,7 @@ def _place_orphans(outside: list[Node], runs: list[Run], run_of: dict[int, Run],
         if is_rooted(top):
             continue
         if top.id not in hosts:
-            hosts[top.id] = next(
-                (run for run in runs if run.head and run.head.started <= top.started <= run.head.ended), None
-            )
+            hosts[top.id] = going_on(top.started)
         if host := hosts[top.id]:
             run_of[node.span.id] = host
             host.members.append(node)
@@ -112,6 +114,18 @@ def _place_orphans(outside: list[Node], runs: list[Run], run_of: dict[int, Run],
     awaited = Run(first.top.parent, None, waiting)
     run_of.update((node.span.id, awaited) for node in waiting)
     return [awaited]
+
+
+def _run_finder(runs: list[Run]) -> Callable[[int], Run | None]:
+    """Finds the first to start of the runs that were going on at a time."""
+    timed = sorted((run.head.started, run.head.ended, run.id, run) for run in runs if run.head)
+    reach = list(accumulate((ended for _, ended, _, _ in timed), max))
+
+    def going_on(time: int) -> Run | None:
+        index = bisect_left(reach, time)
+        return timed[index][3] if index < len(timed) and timed[index][0] <= time else None
+
+    return going_on
 
 
 def _describe(run: Run, calls: list[Call]) -> None:

@@ -13,6 +13,8 @@ from reliability.core.spans import Evaluation, Event, ModelCall, Span, ToolCall,
 from reliability.core.steps import Step
 
 _NO_USAGE = Usage()
+# Looking a member up in its enum costs as much as building a fact.
+_MODEL, _TOOL, _SHARE = Kind.MODEL, Kind.TOOL, Kind.SHARE
 # Traffic repeats a few series endlessly: sharing them saves the time and the memory of building each anew.
 _series = lru_cache(maxsize=8192)(Series)
 _scope_hash = lru_cache(maxsize=256)(short_hash)
@@ -65,7 +67,7 @@ class _Sheet:
         self.runs = {
             run: _RunTotals() for run in folded.runs if run.status is not RunStatus.INCOMPLETE or run.ended <= now
         }
-        self.spends: dict[tuple[int, Labels, str, str], list[int]] = {}
+        self.spends: dict[tuple[int, Labels, str, str], list[tuple[int, ...]]] = {}
 
     def place(self, span: Span) -> tuple[Run | None, int, Labels]:
         """A span's run, that run's id once it counts, and the span's labels as its run completes them."""
@@ -83,7 +85,7 @@ class _Sheet:
         unpriced = int(not costed and (step.without_price or step.without_usage))
         # A failed call has no response. Named by that, a model's failures and successes would fall apart.
         outcome = failure.error_class.value if failure else OK
-        series = _series(Kind.MODEL, labels, step.model.requested or step.model.responded, outcome, step.model.model)
+        series = _series(_MODEL, labels, step.model.requested or step.model.responded, outcome, step.model.model)
         self.facts.append(
             Fact(
                 series,
@@ -107,23 +109,27 @@ class _Sheet:
                 *twin_keys(span),
             )
         )
-        tools = step.tools or [COMPLETE]
-        shares = [(cost, usage.input, usage.output)]
-        if len(tools) > 1:
-            shares = list(zip(*(even_shares(total, len(tools)) for total in shares[0]), strict=True))
-        for index, (tool, (share, tokens_in, tokens_out)) in enumerate(zip(tools, shares, strict=True)):
-            # The call itself counts under its first tool, so that calls add up like costs do.
+        if len(step.tools) > 1:
+            self.add_shares(span, labels, step.tools, (cost, usage.input, usage.output), unpriced, costed)
+        else:
+            series = _series(_SHARE, labels, step.tools[0] if step.tools else COMPLETE)
             self.facts.append(
                 Fact(
-                    _series(Kind.SHARE, labels, tool),
+                    series,
                     span.ended,
-                    span.id if index == 0 else derived_id(span.id, index),
-                    count=int(index == 0),
-                    cost=share,
-                    unpriced=unpriced,
-                    costed=costed,
-                    input_tokens=tokens_in,
-                    output_tokens=tokens_out,
+                    span.id,
+                    0,
+                    None,
+                    1,
+                    cost,
+                    unpriced,
+                    costed,
+                    0,
+                    0,
+                    usage.input,
+                    0,
+                    0,
+                    usage.output,
                 )
             )
         self.spend(span, run, labels, (1, costed, cost, usage.input, usage.output))
@@ -133,11 +139,31 @@ class _Sheet:
             totals.costed += costed
             totals.unpriced += unpriced
 
+    def add_shares(
+        self, span: Span, labels: Labels, tools: list[str], amounts: tuple[int, ...], unpriced: int, costed: int
+    ) -> None:
+        shares = zip(tools, *(even_shares(total, len(tools)) for total in amounts), strict=True)
+        for index, (tool, cost, tokens_in, tokens_out) in enumerate(shares):
+            # The call itself counts under its first tool, so that calls add up like costs do.
+            self.facts.append(
+                Fact(
+                    _series(_SHARE, labels, tool),
+                    span.ended,
+                    span.id if index == 0 else derived_id(span.id, index),
+                    count=int(index == 0),
+                    cost=cost,
+                    unpriced=unpriced,
+                    costed=costed,
+                    input_tokens=tokens_in,
+                    output_tokens=tokens_out,
+                )
+            )
+
     def add_tool(self, call: Call, tool: ToolCall) -> None:
         span = call.node.span
         run, run_id, labels = self.place(span)
         cost, costed = tool.own_cost or 0, int(tool.own_cost is not None)
-        series = _series(Kind.TOOL, labels, tool.name, call.failure.error_class.value if call.failure else OK)
+        series = _series(_TOOL, labels, tool.name, call.failure.error_class.value if call.failure else OK)
         ref, form, scope = twin_keys(span)
         duration = span.ended - span.started
         self.facts.append(
@@ -159,9 +185,7 @@ class _Sheet:
     def spend(self, span: Span, run: Run | None, labels: Labels, amounts: tuple[int, ...]) -> None:
         user = span.user or (run.user if run else "")
         session = span.session or (run.session if run else "")
-        sums = self.spends.setdefault((span.ended // MINUTE, labels, user, session), [0] * len(amounts))
-        for index, amount in enumerate(amounts):
-            sums[index] += amount
+        self.spends.setdefault((span.ended // MINUTE, labels, user, session), []).append(amounts)
 
     def add_spans_and_events(self) -> None:
         counts: dict[tuple[int, Run | None, Labels], list[Span]] = {}
@@ -199,7 +223,10 @@ class _Sheet:
 
     def close(self) -> Figures:
         rows = [self.add_run(run, totals) for run, totals in self.runs.items()]
-        spends = [Spend(key[0] * MINUTE, *key[1:], *sums) for key, sums in self.spends.items()]
+        spends = [
+            Spend(key[0] * MINUTE, *key[1:], *map(sum, zip(*amounts, strict=True)))
+            for key, amounts in self.spends.items()
+        ]
         due = min((run.ended for run in self.folded.runs if run not in self.runs), default=None)
         return Figures(self.facts, rows, spends, due)
 
@@ -246,6 +273,6 @@ def _labels_in_run(own: Labels, run: Labels) -> Labels:
 def twin_keys(span: Span) -> tuple[int | None, int | None, int | None]:
     """The hashes by which another description of this span's call would find it: id, shape and scope."""
     detail = span.detail
-    if not isinstance(detail, ModelCall | ToolCall):
+    if type(detail) is not ModelCall and type(detail) is not ToolCall:
         return None, None, None
     return identity_hash(identity(detail)), short_hash(shape(span.labels.service, detail)), _scope_hash(span.scope)

@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from django.db import transaction
-from django.db.models import Sum
 
 from reliability import hotwrite
 from reliability.books.codec import decode_contents, decode_spans, encode_spans
 from reliability.books.models import Trace
 from reliability.books.seals import sealed_among
-from reliability.chunks import chunks
 from reliability.core.clock import HOUR, MINUTE
 from reliability.core.spans import MAX_TRACE_SPANS, Span
 from reliability.inbox.batch import Batch
@@ -83,12 +81,9 @@ def _keep(batch: Batch, trace: bytes, kept: list[Span], cause: str, message: str
 
 
 def _stored_sizes(project_id: int, traces: Collection[bytes]) -> list[tuple[bytes, int]]:
-    sizes: list[tuple[bytes, int]] = []
-    for some in chunks(traces):
-        waiting = Parcel.objects.filter(project_id=project_id, trace__in=some).values_list("trace")
-        folded = Trace.objects.filter(project_id=project_id, key__in=some).values_list("key", "size")
-        sizes += waiting.annotate(size=Sum("count")).union(folded, all=True)
-    return sizes
+    keys = [(project_id, trace) for trace in traces]
+    waiting = hotwrite.select(Parcel, ("project", "trace"), keys, ("trace", "count"))
+    return waiting + hotwrite.select(Trace, ("project", "key"), keys, ("key", "size"))
 
 
 def _stored_ids(project_id: int, trace: bytes) -> set[int]:

@@ -1,5 +1,6 @@
 """The price of a call: the project's own, else nothing for a local model, else the published one."""
 
+from bisect import bisect_right
 from collections import defaultdict
 
 from reliability.core.clock import MINUTE, to_nanos
@@ -20,8 +21,17 @@ class PriceBook:
         self._own: dict[str, list[tuple[int, Price]]] = defaultdict(list)
         for row in ModelPrice.objects.filter(project_id=project_id).order_by("-starts_at"):
             self._own[row.model.lower()].append((to_nanos(row.starts_at), row.as_price()))
+        self._starts = sorted(starts for prices in self._own.values() for starts, _ in prices)
+        self._found: dict[tuple[str, str, str, int, int], Price | None] = {}
 
     def __call__(self, call: ModelCall, at: int) -> Price | None:
+        # Prices change seldom, and within a minute only where the project has said so.
+        key = call.provider, call.requested, call.responded, at // MINUTE, bisect_right(self._starts, at)
+        if key not in self._found:
+            self._found[key] = self._find(call, at)
+        return self._found[key]
+
+    def _find(self, call: ModelCall, at: int) -> Price | None:
         if self._own:
             # The requested name may be an alias or a deployment, which only the project can put a price on.
             for name in (*spellings(call.model), *spellings(call.requested)):

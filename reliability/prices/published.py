@@ -28,6 +28,13 @@ def price_list() -> dict[str, Any]:
     return {"source": "genai-prices", "version": release, "date": RELEASE_DATES.get(release)}
 
 
+def load_price_list() -> list[Any]:
+    """Its providers."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    return get_snapshot().providers
+
+
 @lru_cache(maxsize=4096)
 def published_price(provider: str, name: str, minute: int) -> Price | None:
     model = _find_model(provider, name)
@@ -67,9 +74,7 @@ def _rate_above(rate: Any, tokens: int) -> Any:
 def _find_model(provider: str, name: str) -> Any:
     if not name:
         return None
-    from genai_prices.data_snapshot import get_snapshot
-
-    providers = get_snapshot().providers
+    providers = load_price_list()
     for seller in _sellers(providers, provider, name.strip().lower()):
         for spelling in _sold_as(name):
             model = seller.find_model(spelling, all_providers=providers)

@@ -1,6 +1,5 @@
 """Adding facts to the rollups and taking them out again."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import add, attrgetter
 
@@ -11,14 +10,15 @@ from reliability import hotwrite
 from reliability.books.series import series_id
 from reliability.chunks import chunks
 from reliability.core.buckets import DAYS, HOURS, MINUTES, RESOLUTIONS
-from reliability.core.clock import MINUTE
 from reliability.core.facts import Fact, Kind, Series
-from reliability.core.histogram import Histogram, add_to, bucket_of
+from reliability.core.grouping import Grouped, group_facts
+from reliability.core.histogram import Histogram, add_to, histogram_of
 from reliability.rollups.models import SUMS, Rollup
 
 KEY_FIELDS = ("project", "kind", "resolution", "bucket", "series")
 _VALUE_FIELDS = (*SUMS, "duration_us", "latency")
 _TIMED = (Kind.RUN, Kind.MODEL, Kind.TOOL)
+_NOTHING = [0] * (len(SUMS) + 1)
 _sums_of = attrgetter(*SUMS)
 decode_histogram = msgspec.msgpack.Decoder(Histogram).decode
 
@@ -35,22 +35,19 @@ class _Cells(dict[Key, tuple[list[int], Histogram]]):
             cell[0][:] = map(add, cell[0], sums)
             add_to(cell[1], latency)
 
-    def add_facts(self, project_id: int, facts: Iterable[Fact], sign: int) -> None:
+    def add_facts(self, project_id: int, grouped: Grouped, sign: int) -> None:
         """To the minute rows alone."""
-        groups: dict[tuple[Series, int], list[Fact]] = defaultdict(list)
-        for fact in facts:
-            groups[fact.series, fact.ended // MINUTE].append(fact)
-        for (series, minute), group in groups.items():
+        for series, minutes in grouped.items():
             if series.kind is Kind.TWIN:
                 continue
-            durations = [fact.duration for fact in group if fact.duration is not None]
-            sums = [*map(sum, zip(*map(_sums_of, group), strict=True)), sum([nanos // 1000 for nanos in durations])]
-            latency: Histogram = {}
-            if series.kind in _TIMED:
-                for bucket in map(bucket_of, durations):
-                    latency[bucket] = latency.get(bucket, 0) + sign
-            key = series.kind.value, MINUTES, minute, series_id(project_id, series)
-            self.add(key, sums if sign > 0 else [-value for value in sums], latency)
+            kind, own, is_timed = series.kind.value, series_id(project_id, series), series.kind in _TIMED
+            for minute, facts in minutes.items():
+                micros = [fact.duration // 1000 for fact in facts if fact.duration is not None]
+                sums = [*map(sum, zip(*map(_sums_of, facts), strict=True)), sum(micros)]
+                latency = histogram_of(micros) if is_timed else {}
+                if sign < 0:
+                    sums, latency = [-value for value in sums], {bucket: -n for bucket, n in latency.items()}
+                self.add((kind, MINUTES, minute, own), sums, latency)
 
     def roll_up(self, fine: int, coarse: int) -> None:
         for (kind, resolution, bucket, series), cell in list(self.items()):
@@ -59,7 +56,11 @@ class _Cells(dict[Key, tuple[list[int], Histogram]]):
 
     def add_rows(self, rows: Iterable[hotwrite.Row]) -> None:
         for row in rows:
-            self.add(row[:4], row[4:-1], decode_histogram(row[-1]))
+            key, stored = row[:4], decode_histogram(row[-1])
+            # The stored histogram is the larger one, so the other is added to it.
+            sums, latency = self.get(key, (_NOTHING, {}))
+            add_to(stored, latency)
+            self[key] = list(map(add, sums, row[4:-1])), stored
 
     def rows(self, project_id: int) -> Iterator[hotwrite.Row]:
         for key, (sums, latency) in self.items():
@@ -73,7 +74,7 @@ class _Cells(dict[Key, tuple[list[int], Histogram]]):
 class RollupUpdate:
     """The rows as they will be. Histograms cannot be added in SQL, so rows are read, under the lock, and replaced."""
 
-    def __init__(self, project_id: int, removed: list[Fact], added: list[Fact]) -> None:
+    def __init__(self, project_id: int, removed: Grouped, added: Grouped) -> None:
         cells = _Cells()
         cells.add_facts(project_id, removed, -1)
         cells.add_facts(project_id, added, 1)
@@ -94,8 +95,9 @@ def restate_day(project_id: int, day: int, sealed_hours: set[int], facts: Iterab
     cells = _Cells()
     series: set[Series] = set()
     for some in chunks(facts, 50_000):
-        cells.add_facts(project_id, some, 1)
-        series.update(fact.series for fact in some)
+        grouped = group_facts(some)
+        cells.add_facts(project_id, grouped, 1)
+        series.update(grouped)
     cells.roll_up(MINUTES, HOURS)
     stored = Rollup.objects.filter(
         project_id=project_id,

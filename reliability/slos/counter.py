@@ -1,10 +1,10 @@
 """Turning facts into tallies by minute, whether they come from a fold or from the store."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
-from reliability.core import clock
-from reliability.core.facts import Fact, Method, Series
+from reliability.core.facts import Method
+from reliability.core.grouping import Grouped
 from reliability.core.indicators import Column, Measure, Test
 from reliability.core.maintenance import Schedule, covered
 
@@ -23,27 +23,15 @@ class Counter:
         if column <= Column.UNKNOWN and at < self.first_seen.get(method, at + 1):
             self.first_seen[method] = at
 
-    def add_facts(self, grouped: Mapping[Series, Mapping[int, list[Fact]]], sign: int) -> None:
+    def add_facts(self, grouped: Grouped, sign: int) -> None:
         """This is the hot path: the work is per series and minute, and per fact only to test a threshold."""
         measure = self.measure
         for series, minutes in grouped.items():
             for place in measure.classify(series):
                 method = measure.cohort(series)
                 for minute, facts in minutes.items():
-                    if isinstance(place, Test):
-                        columns = [measure.judge(place, fact) for fact in facts]
-                        counts = [(column, columns.count(column)) for column in set(columns)]
-                    else:
-                        counts = [(place, len(facts))]
+                    counts = measure.judge_all(place, facts) if isinstance(place, Test) else [(place, len(facts))]
                     for column, count in counts:
                         self.add(method, minute, column, sign * count)
                     if sign > 0:
                         self.saw(method, counts[0][0], facts[0].ended)
-
-
-def group_facts(facts: Iterable[Fact]) -> dict[Series, dict[int, list[Fact]]]:
-    """By series and minute, in order of time."""
-    grouped: dict[Series, dict[int, list[Fact]]] = defaultdict(lambda: defaultdict(list))
-    for fact in sorted(facts, key=lambda fact: fact.ended):
-        grouped[fact.series][fact.ended // clock.MINUTE].append(fact)
-    return grouped

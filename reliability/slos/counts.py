@@ -7,10 +7,11 @@ from operator import add
 from reliability import hotwrite
 from reliability.core.buckets import RESOLUTIONS
 from reliability.core.budget import Tally
-from reliability.core.facts import Fact, Method
+from reliability.core.facts import Method
+from reliability.core.grouping import Grouped
 from reliability.core.maintenance import Schedule
 from reliability.core.periods import round_down
-from reliability.slos.counter import Counter, group_facts
+from reliability.slos.counter import Counter
 from reliability.slos.models import Cohort, MaintenanceWindow, Slo, SloCount
 
 _KEY = ("project", "resolution", "minute", "cohort", "spared")
@@ -19,18 +20,16 @@ _KEY = ("project", "resolution", "minute", "cohort", "spared")
 class SloUpdate:
     """What a fold changes in the counts of a project's SLOs. `write` belongs in the fold's transaction."""
 
-    def __init__(self, project_id: int, removed: Sequence[Fact], added: Sequence[Fact]) -> None:
+    def __init__(self, project_id: int, removed: Grouped, added: Grouped) -> None:
         self._counters: dict[Slo, Counter] = {}
         slos = list(Slo.objects.filter(project_id=project_id)) if removed or added else []
         if not slos:
             return
         windows = sparing_windows(project_id)
-        kinds = set().union(*(slo.spec.measure.kinds for slo in slos))
-        old, new = (group_facts(fact for fact in facts if fact.series.kind in kinds) for facts in (removed, added))
         for slo in slos:
             counter = self._counters[slo] = Counter(slo.spec.measure, schedules_for(slo.name, windows))
-            counter.add_facts(old, -1)
-            counter.add_facts(new, 1)
+            counter.add_facts(removed, -1)
+            counter.add_facts(added, 1)
 
     def write(self) -> None:
         add_counts(self._counters)

@@ -58,7 +58,7 @@ def test_the_agent_reliability_sink_delivers_everything(server):
     delivery = json.loads(run_client("evidence_agent", KEY=project.key, **exporter_variables(server, project)))
     project.settle()
 
-    print(delivery)
+    assert delivery == {"COMMITTED": 16}
     assert [(run["agent"], run["status"], run["environment"]) for run in project.runs()] == [
         ("approver", "ok", "prod")
     ] * 4

@@ -1,0 +1,70 @@
+"""Spans a second of embedded ARK beside MLflow and Phoenix, timed until every span is in the figures.
+
+    python benchmarks/throughput.py --peers DIR
+
+The peers are installed into DIR on the first run. Everything then runs in a network namespace that has only loopback
+(this needs `unshare` and `ip`), since Phoenix listens on every address. Without --peers, ARK runs alone.
+"""
+
+import argparse
+import os
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import peers
+from harness import Ark, Product
+from workload import SPANS_A_RUN, Workload, requests
+
+_WARM_UP_SPANS = 500
+
+
+def measure(make: Callable[[Path], Product], sizes: list[int], repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as folder, make(Path(folder)) as product:
+        time.sleep(3)
+        idle = product.memory_mb()
+        workload = Workload()
+        product.spans_a_second(requests(workload.runs(_WARM_UP_SPANS // SPANS_A_RUN)), _WARM_UP_SPANS)
+        for spans in sizes:
+            rates, cpu = [], product.cpu_seconds()
+            for _ in range(repeats):
+                rates.append(product.spans_a_second(list(requests(workload.runs(spans // SPANS_A_RUN))), spans))
+            micros = (product.cpu_seconds() - cpu) / (spans * repeats) * 1e6
+            print(
+                f"| {product.name} | {spans:,} | {median(rates):,.0f} | {min(rates):,.0f}–{max(rates):,.0f} "
+                f"| {micros:,.0f} | {product.start_seconds:.1f} | {idle:.0f} |",
+                flush=True,
+            )
+
+
+def leave_the_network() -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"] and "ARK_BENCHMARK_ISOLATED" not in os.environ:
+        os.environ["ARK_BENCHMARK_ISOLATED"] = "1"
+        script = 'ip link set lo up && exec "$@"'
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", "sh", "-c", script, "-", *sys.orig_argv])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--peers", type=Path, help="where the peers' environments are kept")
+    parser.add_argument("--spans", type=int, nargs="+", default=[5_000, 50_000], help="Phoenix gets only the first")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    if options.peers:
+        peers.install(options.peers.resolve())
+        leave_the_network()
+    print("| | Spans | A second, median | Range | CPU µs a span | First start, s | Idle, MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    measure(Ark, options.spans, options.repeats)
+    if options.peers:
+        measure(partial(peers.Mlflow, environments=options.peers.resolve()), options.spans, options.repeats)
+        measure(partial(peers.Phoenix, environments=options.peers.resolve()), options.spans[:1], options.repeats)
+
+
+if __name__ == "__main__":
+    main()
