@@ -27,8 +27,9 @@ def migrate_once() -> None:
 def _create_at_once(executor: MigrationExecutor) -> None:
     """A new database gets today's tables straight from the models, in a tenth of the time that their history takes."""
     with connection.schema_editor() as editor:
-        for model in (*apps.get_models(), MigrationRecorder.Migration):
+        for model in apps.get_models():
             editor.create_model(model)
+        editor.create_model(MigrationRecorder.Migration)
         applied = [MigrationRecorder.Migration(app=app, name=name) for app, name in executor.loader.graph.nodes]
         executor.recorder.migration_qs.bulk_create(applied)
     emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)

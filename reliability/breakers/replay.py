@@ -169,7 +169,7 @@ def _states(breaker: Breaker, moments: list[_Moment]) -> list[State]:
     if breaker.kind != Kind.BREAKER:
         return list(observed_states(moment.failed for moment in moments))
     used = [(series,) for series in {moment.series for moment in moments}]
-    reported = dict(hotwrite.select(SeriesRow, ("id",), used, ("id", "outcome")))
+    reported: dict[int, str] = dict(hotwrite.select(SeriesRow, ("id",), used, ("id", "outcome")))
     return [State(reported[moment.series]) for moment in moments]
 
 

@@ -21,7 +21,7 @@ look, cursor = connection.introspection, connection.cursor()
 tables = {
     table: [
         sorted(str((c.name, c.type_code, c.null_ok, c.default)) for c in look.get_table_description(cursor, table)),
-        sorted(str(c | {"columns": sorted(c["columns"])}) for c in look.get_constraints(cursor, table).values()),
+        sorted(str(c | {"columns": sorted(map(str, c["columns"]))}) for c in look.get_constraints(cursor, table).values()),
     ]
     for table in look.table_names()
 }
