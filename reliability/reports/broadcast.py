@@ -14,7 +14,7 @@ from reliability.rollups.query import Query
 INTERVAL = 0.5
 _COST_ROWS_AT_ONCE = 5
 _BREAKERS_AT_ONCE = 50
-_last_costs: dict[int, list[CostRow]] = {}
+_sent_costs: dict[int, dict[str, CostRow]] = {}
 
 
 def broadcast_changes() -> float | None:
@@ -37,8 +37,13 @@ def broadcast_changes() -> float | None:
 
 
 def _publish_costs(query: Query) -> None:
-    rows, before = costs(query, "model"), _last_costs.get(query.project_id, [])
-    _last_costs[query.project_id] = rows
-    known = {row["key"]: row for row in before}
-    for row in [row for row in rows if known.get(row["key"]) != row][:_COST_ROWS_AT_ONCE]:
-        live.publish(query.project_id, "cost", row)
+    """Of many models that have changed, those that were sent longest ago go first."""
+    rows = {row["key"]: row for row in costs(query, "model")}
+    sent = _sent_costs[query.project_id] = {
+        key: row for key, row in _sent_costs.get(query.project_id, {}).items() if key in rows
+    }
+    changed = [key for key in rows if key not in sent] + [key for key in sent if sent[key] != rows[key]]
+    for key in changed[:_COST_ROWS_AT_ONCE]:
+        sent.pop(key, None)
+        sent[key] = rows[key]
+        live.publish(query.project_id, "cost", rows[key])
