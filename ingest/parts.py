@@ -4,19 +4,18 @@ Decoded, a request takes 10 to 100 times its size in memory. A walker for each e
 and items in it without keeping them decoded, and they are put together again here, still encoded.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from ingest.refusals import MAX_BODY_BYTES, MAX_ITEMS, too_many_items, undecodable
 
 PART_BYTES = 1024 * 1024
 PART_ITEMS = 1000
-# Each item may have a resource and a scope of its own, each with an end and a schema's address.
-_MAX_STEPS = 8 * MAX_ITEMS
 
 
-class Mark(Enum):
+class Mark(IntEnum):
     RESOURCE = auto()
     SCOPE = auto()
     ITEM = auto()
@@ -44,12 +43,12 @@ class Allowance:
     """Ends the walk through a request that has too many items, before any of them is read."""
 
     def __init__(self) -> None:
-        self._items = self._steps = 0
+        self._spent: Counter[Mark] = Counter()
 
     def spend(self, mark: Mark) -> None:
-        self._steps += 1
-        self._items += mark is Mark.ITEM
-        if self._items > MAX_ITEMS or self._steps > _MAX_STEPS:
+        self._spent[mark] += 1
+        # Each item may have a resource and a scope of its own, each with a schema's address, which is skipped.
+        if self._spent[mark] > MAX_ITEMS * (3 if mark is Mark.SKIPPED else 1):
             raise too_many_items()
 
 

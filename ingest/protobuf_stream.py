@@ -65,7 +65,7 @@ def _encode(part: Part, signal: Signal) -> bytes:
         for one in part.scopes
     )
     request = _field(_FIRST, _field(_FIRST, part.resource or b"") + b"".join(scopes))
-    if len(request) > 3 * PART_BYTES:
+    if len(request) > 2 * PART_BYTES:
         # Only one huge item or resource makes a part this large. Text is harmless; countless values are not.
         reader = _Reader(BufferedReader(BytesIO(request)))
         for count, _ in enumerate(_values(reader, len(request), _SCHEMAS[signal].DESCRIPTOR, 1)):
