@@ -34,7 +34,7 @@ def _has_lengths(head: bytes) -> bool:
 
 
 def protobuf_requests(body: bytes, signal: Signal) -> Iterator[bytes]:
-    steps = _resources(_Reader(BufferedReader(BytesIO(body))), len(body))  # type: ignore[type-var]
+    steps = _resources(_Reader(BufferedReader(BytesIO(body))), len(body))
     return (_encode(part, signal) for part in regroup(steps, Allowance()))
 
 

@@ -84,7 +84,7 @@ def _span(span: Json, resource: Attributes, scope: str) -> RawSpan:
         _time(_field(span, "endTimeUnixNano", "end_time_unix_nano")),
         _attributes(span.get("attributes")),
         STATUS_ERROR if status.get("code") in _ERROR_CODES else 0,
-        status.get("message") or "",
+        message if isinstance(message := status.get("message"), str) else clean(message),
         flags if isinstance(flags, int) else 0,
         clean(_field(span, "traceState", "trace_state") or ""),
         [_event(event) for event in span.get("events") or ()],

@@ -80,7 +80,8 @@ def _spans(request: Any) -> Iterator[RawSpan]:
                     span.trace_state and clean(span.trace_state),
                 )
                 if raw.status:
-                    raw.message = span.status.message
+                    message = span.status.message
+                    raw.message = message if isinstance(message, str) else message.decode(errors="replace")
                 if events := span.events:
                     raw.events = [RawEvent(clean(e.name), e.time_unix_nano, _attributes(e.attributes)) for e in events]
                 yield raw
