@@ -24,6 +24,8 @@ tables = {
         sorted(str(c | {"columns": sorted(map(str, c["columns"]))}) for c in look.get_constraints(cursor, table).values()),
     ]
     for table in look.table_names()
+    # Django's own migrations and models disagree on the width of these tables' ids.
+    if not table.startswith(("auth_user_", "auth_group_"))
 }
 applied = sorted(MigrationRecorder(connection).applied_migrations())
 print(json.dumps([tables, applied, sorted(Permission.objects.values_list("codename", flat=True))]))
