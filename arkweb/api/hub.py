@@ -13,7 +13,7 @@ from arkweb.api.schema import answers, lists
 from reliability.projects.models import Scope
 from reliability.rollups.query import Query
 from reliability.schemas import listing
-from reliability.schemas.listing import SchemaRow
+from reliability.schemas.listing import NamedRate, SchemaRow
 from reliability.schemas.publish import publish
 
 _READERS = (Scope.READ, Scope.INGEST)
@@ -100,3 +100,12 @@ class SchemaVersionsView(ProjectListView):
         if not (rows := listing.versions(self.query, name)):
             raise NotFound(_UNKNOWN)
         return self.page(rows)
+
+
+class UnpublishedView(ProjectListView):
+    read_scopes = _READERS
+
+    @lists(NamedRate, RangeParameters)
+    def get(self, request: Request) -> Response:
+        """The validations of schemas that the hub does not hold, most failures first."""
+        return self.page(listing.unpublished(self.query))

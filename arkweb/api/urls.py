@@ -79,6 +79,7 @@ version_1 = [
     path("catalog/feedback", catalog.FeedbackView.as_view()),
     path("catalog/savings", catalog.SavingsView.as_view()),
     path("catalog/tools/<path:name>", catalog.CatalogToolView.as_view()),
+    path("unpublished-schemas", hub.UnpublishedView.as_view()),
     path("slos", slos.SlosView.as_view()),
     path("slos/<str:name>", slos.OneSloView.as_view()),
     path("slos/<str:name>/report", slos.ReportView.as_view()),

@@ -22,6 +22,8 @@ ENTRIES = [
     Entry("Investigate", "Runs", "runs", "list-tree"),
     Entry("Investigate", "Costs", "costs", "circle-dollar-sign"),
     Entry("Control", "Breakers", "breakers", "zap"),
+    Entry("Control", "Claims", "claims", "shield-check"),
+    Entry("Control", "Schemas", "schemas", "braces"),
     Entry("Project", "Achievements", "achievements", "trophy"),
     Entry("Project", "Settings", "settings", "settings"),
 ]

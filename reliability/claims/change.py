@@ -77,8 +77,13 @@ def abandon(project_id: int, key: str, token: str) -> None:
         live.publish(project_id, "claim", {"key": key, "state": State.IN_DOUBT})
 
 
-def settle(project_id: int, key: str, outcome: State, result: str, actor: str) -> None:
+def settle(
+    project_id: int, key: str, outcome: State, result: str, actor: str, claimed_at: datetime | None = None
+) -> None:
+    """`claimed_at` says which call was looked into, since a key that was freed can fall into doubt again."""
     with _locked(project_id, key) as held:
+        if claimed_at not in (None, held.claimed_at):
+            raise Refused("claimed_again", "this key has been claimed again since")
         if (state := held.state(timezone.now())) != State.IN_DOUBT:
             raise Refused("not_in_doubt", f"this key is not in doubt: it is {state.replace('_', ' ')}")
         _conclude(held, outcome, result if outcome == State.DONE else "", settled_by=actor[:200])

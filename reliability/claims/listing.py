@@ -19,8 +19,8 @@ class ClaimRow(TypedDict):
     settled_by: str | None
 
 
-def claims_in(project_id: int, state: str | None = None) -> QuerySet[Claim]:
-    """Newest first."""
+def claims_in(project_id: int, state: str | None = None, text: str = "") -> QuerySet[Claim]:
+    """Newest first. `text` is part of a key."""
     now = timezone.now()
     is_open, is_kept, is_lapsed = Q(expires_at=None), Q(expires_at__gt=now), Q(abandoned=True) | Q(lease_until__lte=now)
     wanted: dict[str | None, Q] = {
@@ -30,7 +30,12 @@ def claims_in(project_id: int, state: str | None = None) -> QuerySet[Claim]:
         State.DONE: is_kept & Q(outcome=State.DONE.value),
         State.RELEASED: is_kept & Q(outcome=State.RELEASED.value),
     }
-    return Claim.objects.filter(wanted[state], project_id=project_id).defer("result").order_by("-claimed_at", "-pk")
+    matches = Q(key__icontains=text) if text else Q()
+    return (
+        Claim.objects.filter(wanted[state], matches, project_id=project_id)
+        .defer("result")
+        .order_by("-claimed_at", "-pk")
+    )
 
 
 def described(claim: Claim) -> ClaimRow:

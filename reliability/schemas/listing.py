@@ -53,13 +53,13 @@ def described(query: Query, some: Iterable[SchemaVersion]) -> list[SchemaRow]:
     return [_row(each, outcomes[str(each)]) for each in some]
 
 
-def unpublished(query: Query) -> list[NamedRate]:
+def unpublished(query: Query, text: str = "") -> list[NamedRate]:
     """Schemas that agents validate against and the hub does not hold, most failures first."""
     names = set(_published(query).values_list("name", flat=True))
     rows: list[NamedRate] = [
         {"name": name or UNNAMED, **_rate(counts)}
         for name, counts in _by_schema(_outcomes(query)).items()
-        if name not in names and counts.total()
+        if name not in names and counts.total() and text.casefold() in name.casefold()
     ]
     return sorted(rows, key=lambda row: (-row["failed"], row["name"]))
 

@@ -9,6 +9,7 @@ from arksdk.runner.failures import ConfigError
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 200_000
+_ADVICE = {"mapping values": "Put a value that has a colon in quotes", r"'\t'": "Indent with spaces, not tabs"}
 _TAG = "tag:yaml.org,2002:"
 _GUESSED = {_TAG + kind for kind in ("bool", "int", "float")}
 # Inside these, true and 5 are JSON's.
@@ -27,7 +28,7 @@ def read_fields(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # Not the error's own text, which quotes the line and so perhaps a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = ". Put a value that has a colon in quotes" if "mapping values" in str(error.problem) else ""
+        advice = next((f". {text}" for sign, text in _ADVICE.items() if sign in str(error.problem)), "")
         raise ConfigError(f"{path}, line {line}: {error.problem}{advice}.") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path} is not text in UTF-8 or UTF-16.") from None
@@ -39,7 +40,8 @@ def read_fields(path: Path) -> dict[str, Any]:
 
 
 def _parse(text: str) -> Any:
-    # PyYAML stumbles over a tab at the end of a line.
+    # A no-break space after a key comes from copying a web page, and PyYAML stumbles over a tab at a line's end.
+    text = text.replace(":\xa0", ": ")
     text = "\n".join(line.rstrip(" \t\r") for line in text.split("\n"))
     documents = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.tag != _TAG + "null"]
     if len(documents) > 1:
