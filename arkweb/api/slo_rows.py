@@ -140,6 +140,7 @@ class Point(Counts):
     end: datetime
     excluded: int
     burn_rate: float | None
+    burn_rates: dict[str, float | None]
     status: Status
     sli: float | None
     budget_remaining: float | None

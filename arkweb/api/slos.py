@@ -11,6 +11,7 @@ from arkweb.api.errors import ApiError
 from arkweb.api.kept import SettingsView, body
 from arkweb.api.parameters import MAX_POINTS, MomentField, RangeParameters, SeriesParameters
 from arkweb.api.schema import answers, lists
+from reliability.core import reading
 from reliability.core.buckets import series_edges
 from reliability.core.clock import MINUTE, to_nanos
 from reliability.core.periods import period_name
@@ -19,17 +20,30 @@ from reliability.slos import define, report
 from reliability.slos.backtest import backtest
 from reliability.slos.causes import find_causes
 from reliability.slos.models import Slo, SloChange
-from reliability.slos.spec import read_spec
+from reliability.slos.spec import LONGEST_WINDOW, read_spec
 from reliability.slos.standing import standings
-from reliability.slos.trend import BURN_DOWN_POINTS, burn_downs, trend
+from reliability.slos.trend import USUAL_POINTS, burn_downs, trend
 
 
 class AtParameters(serializers.Serializer[Any]):
     at = MomentField(required=False, help_text="The end of the window. By default now.")
 
 
+class TrendParameters(SeriesParameters):
+    lookbacks = serializers.CharField(required=False, help_text="Up to 4 for `burn_rates`, such as 1h,6h.")
+
+    def validate_lookbacks(self, typed: str) -> list[int]:
+        try:
+            minutes = reading.list_of(reading.period(1, LONGEST_WINDOW))(typed)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+        if len(minutes) > 4:
+            raise serializers.ValidationError("has more than 4 items")
+        return minutes
+
+
 class BurnDownParameters(AtParameters):
-    points = serializers.IntegerField(min_value=1, max_value=MAX_POINTS, default=BURN_DOWN_POINTS, help_text="About.")
+    points = serializers.IntegerField(min_value=1, max_value=MAX_POINTS, default=USUAL_POINTS, help_text="About.")
 
 
 class ChangeParameters(serializers.Serializer[Any]):
@@ -116,13 +130,13 @@ class ReportsView(SloView, ProjectListView):
 
 
 class SloSeriesView(SloView):
-    @answers(rows.Series, SeriesParameters)
+    @answers(rows.Series, TrendParameters)
     def get(self, request: Request, name: str) -> Response:
         """Each bucket's own counts and burn rate, and the SLI and budget of the window that ends with it."""
-        query = self.query
-        step = self.parameters(SeriesParameters).step_for(query)
+        query, given = self.query, self.parameters(TrendParameters)
+        step, lookbacks = given.step_for(query), given.validated_data.get("lookbacks", ())
         edges = series_edges(query.start, query.end, step, query.zone)
-        return Response({"step": period_name(step), "results": trend(self.find(name), edges)})
+        return Response({"step": period_name(step), "results": trend(self.find(name), edges, lookbacks)})
 
 
 class CausesView(SloView):

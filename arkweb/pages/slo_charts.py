@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from math import inf
 from typing import Any
 
 from arkweb.charts import BAD, COUNT, GOOD, PALETTE, QUIET, RATE, TIMES, WARN, Chart
-from reliability.core.burn import Rule
+from reliability.core.burn import OUTAGE, Rule
 from reliability.core.damping import Severity
+from reliability.core.periods import period_name
 from reliability.slos.spec import Spec, percent
 
 Points = Sequence[Mapping[str, Any]]
@@ -20,18 +22,33 @@ def burn_down_chart(points: Points, source: str = "") -> Chart:
 
 def sli_chart(spec: Spec, points: Points, source: str = "") -> Chart:
     chart = Chart("SLI", [point["end"] for point in points], RATE, source, from_zero=False)
-    chart.line("Good share of the window up to then", [point["sli"] for point in points])
+    chart.line(f"Over {period_name(spec.window)}", [point["sli"] for point in points])
     return chart.threshold(f"Target {percent(spec.target)}", float(spec.target))
 
 
-def burn_rate_chart(rules: Iterable[Rule], points: Points, source: str = "") -> Chart:
-    rates = [point["burn_rate"] for point in points]
-    chart = Chart("Burn rate", [point["start"] for point in points], TIMES, source).line("Burn rate", rates)
-    lowest = min(float(rule.factor) for rule in rules if rule.severity == Severity.PAGE)
-    chart.threshold(f"Can page from {lowest:,.3g}×", lowest, "var(--bad)")
-    # Under a tall peak the two labels would lie on each other.
-    if lowest - 1 > max(lowest, *(rate or 0 for rate in rates)) / 10:
-        chart.threshold("On budget", 1)
+def rules_to_draw(rules: Iterable[Rule], step: int) -> list[Rule]:
+    """The two quickest whose windows leave no gap between the points. The outage rules stand in where none does."""
+    fitting = sorted((rule for rule in rules if rule.long >= step), key=lambda rule: rule.long)
+    usual = [rule for rule in fitting if rule.name != OUTAGE.name] or fitting[:1]
+    return list({rule.long: rule for rule in reversed(usual)}.values())[::-1][:2]
+
+
+def burn_rate_chart(rules: Sequence[Rule], points: Points, source: str = "") -> Chart:
+    """Each rule's burn rate over its long window, and its threshold in the same colour."""
+    chart = Chart("Burn rate", [point["end"] for point in points], TIMES, source)
+    if not rules:
+        return chart.line("Burn rate", [point["burn_rate"] for point in points]).threshold("On budget", 1)
+    for rule in rules:
+        window = period_name(rule.long)
+        chart.line(f"Over {window}", [point["burn_rates"][window] for point in points])
+    peak = max(float(rules[0].factor), *(rate or 0 for trace in chart.traces for rate in trace["y"]))
+    above = inf
+    for rule, colour in zip(rules, PALETTE, strict=False):
+        factor = float(rule.factor)
+        # Under a tall peak two labels would lie on each other.
+        label = f"{rule.severity.capitalize()} from {factor:,.1f}×" if abs(above - factor) > peak / 10 else ""
+        chart.threshold(label, factor, colour)
+        above = factor
     return chart
 
 

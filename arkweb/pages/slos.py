@@ -17,6 +17,7 @@ from reliability.alerts.outbox import alert_rows
 from reliability.core.buckets import series_edges
 from reliability.core.clock import MINUTE
 from reliability.core.facts import Kind
+from reliability.core.periods import period_name
 from reliability.slos import define, report
 from reliability.slos.causes import find_causes
 from reliability.slos.ledger import read_ledgers
@@ -65,7 +66,7 @@ class Slos(_SloPage):
                 **report.describe(standing),
                 "objective": slo_words.objective(standing.spec),
                 "events": standing.budget(standing.watched).ratio.total,
-                "in_range": ledgers[standing.slo.pk].total(start, end),
+                "in_range": ledgers[standing.slo.pk].of(standing.watched, start, end).ratio(standing.spec.unknown),
                 "where": standing.spec.measure.where,
                 "alerts": firing[standing.slo.name],
                 "burn_down": [max(point["remaining"] or 0, 0) for point in points],
@@ -125,15 +126,17 @@ class OneSlo(_SloPage):
 
     def _charts(self, standing: Standing) -> Context:
         slo, query, until = self.slo, self.query, report.moment(standing.end)
-        points = trend(slo, series_edges(query.start, query.end, self.selection.step, query.zone))
-        source = self.series_api(f"slos/{slo.name}/series")
+        rules = slo_charts.rules_to_draw(standing.rules, self.selection.step)
+        lookbacks = [rule.long for rule in rules]
+        points = trend(slo, series_edges(query.start, query.end, self.selection.step, query.zone), lookbacks)
+        source = self.series_api(f"slos/{slo.name}/series", lookbacks=",".join(map(period_name, lookbacks)))
         alerts = list(alerts_during(self.project, query.start, query.end).filter(slo=slo.name)[:_MOST_ALERTS])
         burning = [(one.severity, one.started_at, one.resolved_at) for one in alerts if one.kind == "burn_rate"]
         burn_down_source = self.api(f"slos/{slo.name}/burn-down", at=rfc3339(until), **{"from": None, "to": None})
         return {
             "alerts": alerts,
             "burn_down": slo_charts.burn_down_chart(burn_downs([standing])[0], burn_down_source),
-            "burn_rate": slo_charts.shaded(slo_charts.burn_rate_chart(standing.rules, points, source), burning, until),
+            "burn_rate": slo_charts.shaded(slo_charts.burn_rate_chart(rules, points, source), burning, until),
             "events": slo_charts.events_chart(points, source),
             "sli": slo_charts.sli_chart(standing.spec, points, source),
         }
@@ -141,4 +144,4 @@ class OneSlo(_SloPage):
 
 def _as_yaml(slo: Slo) -> str:
     stated = {name: value for name, value in slo.spec.as_dict().items() if value not in (None, "", {}, [])}
-    return yaml.safe_dump({"slos": [stated]}, sort_keys=False, allow_unicode=True).rstrip()
+    return yaml.safe_dump({"slos": [stated]}, sort_keys=False, allow_unicode=True, width=10_000).rstrip()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from reliability.core.binomial import chance_of_at_least, chance_of_at_most
@@ -67,6 +67,11 @@ class Rule:
     @property
     def factor(self) -> Fraction:
         return self.threshold / self.allowance
+
+    @cached_property
+    def calm(self) -> Fraction:
+        """The error rate under which it counts as recovered: a quarter of the way back to the allowance."""
+        return self.allowance + (self.threshold - self.allowance) * 3 / 4
 
     @property
     def significance(self) -> float:
@@ -145,11 +150,29 @@ def _firing(rules: list[Rule], recent: Recent) -> Reading | None:
 
 def _recovery(rules: list[Rule], recent: Recent, shortest: int) -> Reading:
     """Recovery has to be seen: a gap between sparse failures is none. After a silent day nothing is left to see."""
-    lowest = min(rules, key=lambda rule: rule.threshold)
-    calm = lowest.allowance + (lowest.threshold - lowest.allowance) * 3 / 4
+    if not recent(DAY).total:
+        return Reading(Signal.CLEAR)
     windows = (recent(minutes) for minutes in RECOVERY_LOOKBACKS if minutes >= shortest)
     latest = next((seen for seen in windows if seen.total >= RECOVERY_EVENTS), None) or recent(DAY)
-    return Reading(Signal.KEEP if _reaches(latest, calm) else Signal.CLEAR)
+    recovered = not _reaches(latest, min(rule.calm for rule in rules)) and _has_dropped(rules, recent)
+    return Reading(Signal.CLEAR if recovered else Signal.KEEP)
+
+
+def _has_dropped(rules: list[Rule], recent: Recent) -> bool:
+    """Whether the error rate is below that of the worst window that is still bad, by more than chance.
+
+    While one event in eight fails, ten good ones in a row are common, and the next failure would fire again.
+    """
+    still_bad = [
+        (seen.bad / seen.total, rule.long)
+        for rule in rules
+        if (seen := recent(rule.long)).bad >= MIN_BAD and _reaches(seen, rule.calm)
+    ]
+    if not still_bad:
+        return True
+    rate, long = max(still_bad)
+    since = (recent(minutes) for minutes in RECOVERY_LOOKBACKS if minutes < long)
+    return any(chance_of_at_most(*seen, min(rate, 1 - RECOVERY_CHANCE)) <= RECOVERY_CHANCE for seen in since)
 
 
 def _reaches(seen: Ratio, rate: Fraction) -> bool:

@@ -25,8 +25,8 @@ def round_down(minute: int, unit: int) -> int:
 
 
 def period_name(minutes: int) -> str:
-    """30d, 6h or 84m: the largest unit that is exact."""
+    """30d, 6h or 84m: the largest unit that is exact. Many minutes are written like 16h48m."""
     for unit, suffix in ((DAY, "d"), (HOUR, "h")):
         if minutes % unit == 0:
             return f"{minutes // unit}{suffix}"
-    return f"{minutes}m"
+    return f"{minutes // HOUR}h{minutes % HOUR}m" if minutes > 2 * HOUR else f"{minutes}m"

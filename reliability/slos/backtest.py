@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import UTC
 from functools import partial
 from typing import Any
 
 from reliability.core import burn, cohorts
-from reliability.core.buckets import fitting_step, series_edges
 from reliability.core.budget import Tally
 from reliability.core.facts import Method
 from reliability.core.maintenance import covered
@@ -21,11 +19,10 @@ from reliability.slos.models import Slo
 from reliability.slos.report import clamp_minute, describe, moment
 from reliability.slos.spec import OFF, Spec
 from reliability.slos.standing import Standing, lookbacks_of
-from reliability.slos.trend import burn_down, burn_down_edges, points, trend_edges
+from reliability.slos.trend import burn_down, edges_with_data, points, trend_edges
 
 # A draft is played over its own window or, if that is shorter, over this.
 SHORTEST_REPLAY = 7 * DAY
-POINTS = 200
 
 
 def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
@@ -36,8 +33,7 @@ def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
     counter = Counter(spec.measure, [window.schedule for window in windows if window.exclude_from_budget])
     stored.count_stored(counter, project.pk, earliest, end)
 
-    edges = series_edges(start, end, fitting_step(end - start, POINTS), UTC)
-    falling = burn_down_edges(end - spec.window, end)
+    edges, falling = (edges_with_data(first, end, counter.first_seen) for first in (start, end - spec.window))
     ledger = Ledger(sorted({*trend_edges(spec, edges), *falling, *(end - minutes for minutes in lookbacks_of(spec))}))
     for (method, minute, spared), tally in counter.tallies.items():
         ledger.add(method, spared, minute, tally)

@@ -16,7 +16,7 @@ from reliability.slos.models import Slo
 
 SAMPLE = 100
 EXAMPLES = 3
-BAD_RUNS = 20
+BAD_RUNS = 10
 # Reading traces is the cost here, so a sample stops looking inside them after this many spans.
 MOST_SPANS = 20_000
 _CALLS = (Kind.TOOL, Kind.MODEL)

@@ -1,6 +1,6 @@
 """An SLO over time: the series behind its burn-down and burn-rate charts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC
 from fractions import Fraction
 from itertools import chain, pairwise
@@ -9,30 +9,36 @@ from typing import Any
 from reliability.core.buckets import fitting_step, series_edges
 from reliability.core.budget import Budget, Status, Tally, burn_rate
 from reliability.core.facts import Method
+from reliability.core.periods import minute_of, period_name
 from reliability.slos.ledger import Ledger, read_ledgers
 from reliability.slos.models import Slo
 from reliability.slos.report import clamp_minute, moment, to_float
 from reliability.slos.spec import Spec
 from reliability.slos.standing import Standing
 
-BURN_DOWN_POINTS = 200
+USUAL_POINTS = 200
 
 
-def trend(slo: Slo, edges: Sequence[int]) -> list[dict[str, Any]]:
+def trend(slo: Slo, edges: Sequence[int], lookbacks: Sequence[int] = ()) -> list[dict[str, Any]]:
     """A point for each bucket between the edges, which are minutes."""
-    return points(slo.spec, read_ledgers([slo], trend_edges(slo.spec, edges))[slo.pk], edges)
+    return points(slo.spec, read_ledgers([slo], trend_edges(slo.spec, edges, lookbacks))[slo.pk], edges, lookbacks)
 
 
-def trend_edges(spec: Spec, edges: Sequence[int]) -> set[int]:
-    return {*edges, *(edge - spec.window for edge in edges[1:])}
+def trend_edges(spec: Spec, edges: Sequence[int], lookbacks: Sequence[int] = ()) -> set[int]:
+    return {*edges, *(edge - minutes for edge in edges[1:] for minutes in (spec.window, *lookbacks))}
 
 
-def points(spec: Spec, ledger: Ledger, edges: Sequence[int]) -> list[dict[str, Any]]:
-    """The counts and burn rate are the bucket's own; the SLI and budget are of the window that ends with it."""
+def points(spec: Spec, ledger: Ledger, edges: Sequence[int], lookbacks: Sequence[int] = ()) -> list[dict[str, Any]]:
+    """The counts and `burn_rate` are the bucket's own. The rest is of the window, or look-back, that ends with it."""
+
+    def rate(start: int, end: int) -> float | None:
+        budget = _budget(spec, ledger.cohorts(start, end))
+        return to_float(burn_rate(budget.ratio, spec.target)) if budget else None
+
     found = []
     for start, end in pairwise(edges):
         counted = ledger.total(start, end)
-        own, rolling = _budget(spec, ledger.cohorts(start, end)), _budget(spec, ledger.cohorts(end - spec.window, end))
+        rolling = _budget(spec, ledger.cohorts(end - spec.window, end))
         found.append(
             {
                 "start": moment(start),
@@ -41,7 +47,8 @@ def points(spec: Spec, ledger: Ledger, edges: Sequence[int]) -> list[dict[str, A
                 "bad": counted.bad,
                 "unknown": counted.unknown,
                 "excluded": ledger.total(start, end, spared=True).events,
-                "burn_rate": own and to_float(burn_rate(own.ratio, spec.target)),
+                "burn_rate": rate(start, end),
+                "burn_rates": {period_name(minutes): rate(end - minutes, end) for minutes in lookbacks},
                 "status": str(rolling.status) if rolling else "conflict",
                 "sli": rolling and to_float(rolling.sli),
                 "budget_remaining": rolling and to_float(rolling.remaining),
@@ -50,15 +57,19 @@ def points(spec: Spec, ledger: Ledger, edges: Sequence[int]) -> list[dict[str, A
     return found
 
 
-def burn_downs(found: Sequence[Standing], most_points: int = BURN_DOWN_POINTS) -> list[list[dict[str, Any]]]:
+def burn_downs(found: Sequence[Standing], most_points: int = USUAL_POINTS) -> list[list[dict[str, Any]]]:
     """One for each standing, in as many queries for a hundred as for one."""
-    edges = [burn_down_edges(standing.start, standing.end, most_points) for standing in found]
+    edges = [edges_with_data(one.start, one.end, one.ledger.first_seen, most_points) for one in found]
     ledgers = read_ledgers([standing.slo for standing in found], chain(*edges))
     return [burn_down(one, ledgers[one.slo.pk], own) for one, own in zip(found, edges, strict=True)]
 
 
-def burn_down_edges(start: int, end: int, most_points: int = BURN_DOWN_POINTS) -> list[int]:
-    start, end = (clamp_minute(minute) for minute in (start, end))
+def edges_with_data(
+    start: int, end: int, first_seen: Mapping[Method, int], most_points: int = USUAL_POINTS
+) -> list[int]:
+    """Of a series over these minutes that begins no earlier than the first event."""
+    first = minute_of(min(first_seen.values(), default=0))
+    start, end = (clamp_minute(minute) for minute in (max(start, min(first, end - 1)), end))
     return series_edges(start, end, fitting_step(end - start, most_points), UTC)
 
 

@@ -268,6 +268,19 @@ def test_a_reported_breaker_pages_once_through_its_probes(ark):
     ]
 
 
+def test_a_breaker_with_a_name_of_its_own_says_what_failed_in_its_service(ark):
+    ark.send(runs(2, failing=True, tool="charge"), event("circuit.open", tool="gateway", at=20))
+
+    watch(ark, 1)
+
+    notice = first_notice("breaker_open")
+    assert [(cause["dimension"], cause["value"]) for cause in notice["causes"]] == [
+        ("tool", "charge"),
+        ("error", "timeout"),
+    ]
+    assert len(notice["examples"]) == 2
+
+
 def test_an_observed_breaker_is_a_ticket_that_resolves_when_it_goes_stale(ark):
     ark.send(runs(4, failing=True, tool="charge"))
 

@@ -85,3 +85,11 @@ def test_an_error_rate_that_swings_is_one_page():
     [page] = pages("99", [(0, 10)] * HOUR + swings + [(0, 10)] * 2 * HOUR)
 
     assert page.resolved > 2 * HOUR
+
+
+def test_a_lucky_streak_while_one_run_in_eight_fails_is_no_recovery():
+    failing = sparse([1, 0, 0, 0, 0, 0, 0, 0] * 12, gap=2)
+
+    [page] = pages("99", [(0, 1)] * HOUR + failing + sparse([0] * 30, gap=2) + failing + sparse([0] * 200, gap=2))
+
+    assert page.resolved > HOUR + 2 * len(failing) + 60

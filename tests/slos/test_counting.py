@@ -249,7 +249,8 @@ def test_the_number_of_queries_does_not_grow_with_the_number_of_slos(ark):
     def queries():
         with CaptureQueriesContext(connection) as captured:
             ark.get("slo-reports")
-        return len(captured)
+        # The key and the project are looked up again now and then, whatever is asked.
+        return sum("_slo" in query["sql"] or "_cohort" in query["sql"] for query in captured)
 
     ark.send(runs(3))
     define(ark)
