@@ -55,6 +55,8 @@ from arksdk.idempotency.server import ServerStore
 from arksdk.idempotency.sqlite import SQLiteStore
 from arksdk.instrumentation.frameworks import instrument
 from arksdk.runs import Run, current_run, run
+from arksdk.selection.offer import Offer
+from arksdk.selection.selector import Selector
 from arksdk.telemetry.tracing import configure, flush, tracer_provider
 from arksdk.validation.validator import Validation, validate, validated
 
@@ -85,12 +87,14 @@ __all__ = [
     "ModelCall",
     "NoEffect",
     "NotConfigured",
+    "Offer",
     "Predicate",
     "Price",
     "ResultNotKept",
     "RetriesExhausted",
     "Run",
     "SQLiteStore",
+    "Selector",
     "ServerRefused",
     "ServerStore",
     "ServerUnavailable",

@@ -7,7 +7,7 @@ from typing import Any
 from arksdk import client
 from arksdk.config import warn_once
 from arksdk.exceptions import ArkError
-from arksdk.selection.definitions import Definition
+from arksdk.selection.definitions import Definition, digest
 
 PATH = "/api/v1/catalog"
 LONGEST_QUERY = 10_000
@@ -30,6 +30,10 @@ class Catalog:
         if not self._registered or ranking["missing"]:
             self._register()
             ranking = client.call("POST", f"{PATH}/rank", body)
+        for row in ranking["results"]:
+            # Another agent, or another release of this one, may have registered the name with other parameters.
+            if row["digest"] != digest(own := self.definitions[row["name"]]):
+                row["definition"] = own
         return ranking
 
     def try_rank(self, task: str, **options: Any) -> list[dict[str, Any]] | None:

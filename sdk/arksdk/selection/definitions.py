@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any
 
 from arksdk.costs import field
@@ -37,6 +38,11 @@ def count_tokens(value: object) -> int:
     return -(-len(text.encode(errors="replace")) // 4)
 
 
+def digest(definition: Definition) -> str:
+    """As the server makes it, to tell whether the catalog holds this version of a tool."""
+    return sha256(json.dumps(definition, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
 def shorten(definition: Definition) -> Definition:
     """For a budget that has to hold while there is no server to ask for a compact form."""
     schema = definition["inputSchema"]
@@ -51,5 +57,6 @@ def shorten(definition: Definition) -> Definition:
 def _untitled(schema: dict[str, Any]) -> dict[str, Any]:
     """pydantic repeats every name as a title, which costs tokens and says nothing."""
     for part in (schema, *schema.get("properties", {}).values()):
-        part.pop("title", None)
+        if isinstance(part, dict):
+            part.pop("title", None)
     return schema
