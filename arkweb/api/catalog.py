@@ -15,11 +15,11 @@ from arkweb.api.spreadsheet import CsvRenderer
 from ingest.raw import MAX_NAME, clean
 from reliability.catalog import feedback, ranking, register, savings
 from reliability.catalog.models import CatalogTool
+from reliability.catalog.ranking import LONGEST_QUERY
 from reliability.core.ranking.definitions import Definition, Detail
 from reliability.projects.keys import Grant
 from reliability.projects.models import Role, Scope
 
-LONGEST_QUERY = 10_000
 _READERS = (Scope.READ, Scope.INGEST)
 _UNKNOWN = "the catalog has no tool of that name"
 

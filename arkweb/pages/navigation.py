@@ -24,6 +24,7 @@ ENTRIES = [
     Entry("Control", "Breakers", "breakers", "zap"),
     Entry("Control", "Claims", "claims", "shield-check"),
     Entry("Control", "Schemas", "schemas", "braces"),
+    Entry("Control", "Catalog", "catalog", "library-big"),
     Entry("Project", "Achievements", "achievements", "trophy"),
     Entry("Project", "Settings", "settings", "settings"),
 ]

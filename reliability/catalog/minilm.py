@@ -6,6 +6,7 @@ import os
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from hashlib import file_digest
 from pathlib import Path
@@ -62,16 +63,25 @@ class Embedder:
     def embed_tool(self, definition: Definition) -> bytes:
         return self.embed(f"{spaced(definition['name'])}: {definition.get('description') or ''}")
 
-    def space(self, vectors: Sequence[bytes]) -> "Space":
-        return Space(self, vectors)
+    def space(self, definitions: Sequence[Definition], vectors: Sequence[bytes]) -> "Space":
+        return Space(self, definitions, vectors)
 
 
 class Space:
     """The vectors of one catalog's tools, in the tools' order."""
 
-    def __init__(self, embedder: Embedder, vectors: Sequence[bytes]) -> None:
+    def __init__(self, embedder: Embedder, definitions: Sequence[Definition], vectors: Sequence[bytes]) -> None:
         self._embedder = embedder
         self._described = _unit_rows(vectors)
+        # Tools with one description are equally near to any query, so that their records decide and not their names.
+        alike: dict[str, list[int]] = defaultdict(list)
+        for tool, definition in enumerate(definitions):
+            if description := definition.get("description"):
+                alike[description].append(tool)
+        for tools in alike.values():
+            if len(tools) > 1:
+                mean = self._described[tools].mean(axis=0)
+                self._described[tools] = mean / np.linalg.norm(mean)
 
     def cosines(self, query: str, examples: Mapping[int, Sequence[bytes]]) -> Cosines:
         (wanted,) = _unit_rows([self._embedder.embed(query)])

@@ -16,6 +16,7 @@ from reliability.core.ranking.memory import Query
 from reliability.core.ranking.record import Evidence, Record, decay, is_failing
 from reliability.core.ranking.score import Ranked, rank
 
+LONGEST_QUERY = 10_000
 _NO_EVIDENCE = Evidence()
 
 

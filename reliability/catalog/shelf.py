@@ -33,7 +33,7 @@ class Shelf:
         self.digests = [tool.digest for tool in tools]
         self.forms = [Forms.of(definition) for definition in definitions]
         self.index = Index(definitions)
-        self.space = model.space([_vector(tool, model) for tool in tools]) if model and tools else None
+        self.space = model.space(definitions, [_vector(tool, model) for tool in tools]) if model and tools else None
         self.traces = Traces(catalog.pk, today)
         self.memories = Memories()
         self.experiences: dict[str, Experience] = {}

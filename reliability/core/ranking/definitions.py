@@ -109,6 +109,11 @@ def _summary(definition: Definition) -> str:
 def _outline(parameter: object) -> dict[str, Any]:
     if not isinstance(parameter, dict):
         return {}
+    # pydantic writes an optional parameter as a choice between its type and null.
+    if isinstance(options := parameter.get("anyOf"), list):
+        real = [option for option in options if option != {"type": "null"}]
+        if len(real) == 1:
+            return _outline(real[0])
     outline = {"type": parameter["type"]} if "type" in parameter else {}
     choices = parameter.get("enum")
     if isinstance(choices, list) and len(choices) <= _LONGEST_ENUM:

@@ -10,16 +10,20 @@ from dataclasses import dataclass
 from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.memory import PAIR_WEIGHT, Memories, Query, claims, evidence
 
+LEAST_MATCH = 0.02
 MEMORY_GAIN = 44.0
-TYPICAL_BM25 = 18.0
+TYPICAL_BM25 = 18.0  # of the best tool for a query
+# A word loses weight once this many other tools have worked for it, and faster the smaller the scale.
 COMMON_AFTER = 3.0
 COMMON_SCALE = 2.0
+
+# With the embedding model.
 LEXICAL_SHARE = 0.4
-UNRELATED_COSINE = 0.05
-SIMILAR_COSINE = 0.28
+UNRELATED_COSINE = 0.05  # typical of a query and a tool that has nothing to do with it
+RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
+SIMILAR_COSINE = 0.28  # from here on, a remembered query counts
 VECTOR_GAIN = 1.5
 HYBRID_WORD_MEMORY = 0.4
-LEAST_MATCH = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +67,9 @@ def match(
     leader_words = sum(leader in index.holders(word) for word in query.words)
     familiarity = _familiarity(held, pairs, best=best, leader_words=leader_words)
     if cosines is not None:
-        relevance = _hybrid_relevance(relevance, cosines.described, among)
         familiarity = _hybrid_familiarity(familiarity, cosines.remembered)
+        among = [t for t in among if t in relevance or familiarity.get(t) or cosines.described[t] >= RELATED_COSINE]
+        relevance = _hybrid_relevance(relevance, cosines.described, among)
 
     fits = {tool: (relevance.get(tool, 0.0), familiarity.get(tool, 0.0)) for tool in among}
     return {tool: Match(fit[0], _level_off(fit[1])) for tool, fit in fits.items() if sum(fit) >= LEAST_MATCH}

@@ -11,8 +11,6 @@ from reliability.core.ranking.record import Record
 
 SLOW_MS = 5_000
 MOST_BONUS = 0.40
-# A tool that fits this well is a full candidate: its good record counts in full.
-CANDIDATE_FIT = 0.8
 _CHEAP_USD = 0.00001
 _COST_DECADES = 6
 _NO_RECORD = Record()
@@ -36,7 +34,6 @@ class Ranked:
     score: float
     signals: Signals
     record: Record
-    candidacy: float  # the share of its good record that counted
     matched: bool
 
 
@@ -54,7 +51,7 @@ def rank(matches: Mapping[str, Match], records: Mapping[str, Record]) -> list[Ra
 def _score(name: str, match: Match, record: Record, typical_ms: float, typical_usd: float) -> Ranked:
     fit = match.relevance + match.familiarity
     # Relevance draws the candidates: the worse a tool fits, the less its good record can lift it above a new tool.
-    candidacy = min(fit / CANDIDATE_FIT, 1.0) ** 3
+    candidacy = min(fit, 1.0) ** 3
     success = record.success
     signals = Signals(
         relevance=match.relevance,
@@ -68,7 +65,7 @@ def _score(name: str, match: Match, record: Record, typical_ms: float, typical_u
     score = sum(weight * signal for weight, signal in zip(WEIGHTS, signals, strict=True))
     if record.failing:
         score -= abs(score) / 2  # halving a negative score would raise it
-    return Ranked(name, round(score, 9), signals, record, candidacy, matched=fit > 0)
+    return Ranked(name, round(score, 9), signals, record, matched=fit > 0)
 
 
 def _cost(usd: float) -> float:
