@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 from datetime import timedelta
+from textwrap import indent
 from typing import Annotated
 
 import typer
@@ -35,11 +36,11 @@ def serve(
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     served_url = f"http://{f'[{shown_host}]' if ':' in shown_host else shown_host}:{listener.getsockname()[1]}"
     record_start(served_url)
-    greeting = _greeting()
+    greeting = _greeting(demo)
     if demo:
         from arkweb.demo.start import start_demo
 
-        greeting = f"{greeting.rstrip()}\n\n{start_demo(served_url)}"
+        greeting += f"\n{start_demo(served_url)}"
     connection.close()
     get_resolver().check()
     # What is loaded by now lives for good, so the garbage collector need not look at it again.
@@ -71,10 +72,11 @@ def _listen(host: str, port: int) -> socket.socket:
         fail(f"cannot listen on {host} port {port}: {error.strerror}")
 
 
-def _greeting() -> str:
+def _greeting(demo: bool) -> str:
     from django.db import transaction
 
-    from reliability.projects.address import base_url
+    from arkweb.demo.project import demo_project
+    from reliability.projects.address import base_url, exporter_settings
     from reliability.projects.keys import create_key
     from reliability.projects.models import Project, Scope
     from reliability.projects.signin import first_admin, make_link
@@ -82,10 +84,12 @@ def _greeting() -> str:
     url = base_url()
     with transaction.atomic():
         project, is_first_start = Project.objects.get_or_create(slug="default")
-        if not is_first_start:
+        if not is_first_start and not demo:
             first_admin()
             return f"ARK is at {url}. `arkweb login` prints a sign-in link."
-        link = make_link(first_admin(), project, _FIRST_LINK_LIFETIME)
+        link = make_link(first_admin(), demo_project() if demo else project, _FIRST_LINK_LIFETIME)
+        if not is_first_start:
+            return f"ARK is at {url}\n\nSign in with this link, which works once:\n\n  {link}\n"
         _, key = create_key(project, Scope.INGEST, "first start")
     return f"""ARK is at {url}
 
@@ -95,9 +99,7 @@ Sign in with this link, which works once:
 
 Point an agent at ARK. The key is not shown again:
 
-  export OTEL_EXPORTER_OTLP_ENDPOINT={url}
-  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
-  export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20{key}"
+{indent(exporter_settings(key), "  ")}
 """
 
 

@@ -1,6 +1,7 @@
 """Plays the script, on a thread of the server."""
 
 import logging
+import threading
 import time
 from itertools import chain, count
 
@@ -10,6 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from arkweb.demo import control, past, script
+from arkweb.demo.catalog import use_catalog
 from arkweb.demo.sender import Sender
 from reliability.achievements.awards import achievements
 from reliability.achievements.promises import judge_windows
@@ -33,6 +35,8 @@ class Player:
         try:
             self._fill()
             connection.close()
+            # Apart, because with the semantic extra the first ranking waits for its model.
+            threading.Thread(target=use_catalog, args=[self._sender], name="demo-catalog", daemon=True).start()
             self._go_live()
         except httpx.HTTPStatusError as error:
             log.warning("The demo's traffic has stopped: ARK answered %s", error.response.text)

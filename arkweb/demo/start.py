@@ -1,7 +1,6 @@
 """What `arkweb serve --demo` adds to a start."""
 
 import threading
-from datetime import timedelta
 
 from arkweb.demo.player import Player
 from arkweb.demo.project import demo_project
@@ -9,7 +8,6 @@ from arkweb.demo.sender import Sender
 from reliability.projects.address import record_start
 from reliability.projects.keys import create_key
 from reliability.projects.models import Scope
-from reliability.projects.signin import first_admin, make_link
 
 KEY_NAME = "demo traffic"
 
@@ -22,8 +20,4 @@ def start_demo(served_url: str) -> str:
     project.keys.filter(name=KEY_NAME).delete()
     _, key = create_key(project, Scope.INGEST, KEY_NAME)
     threading.Thread(target=Player(project, Sender(served_url, key)).play, name="demo", daemon=True).start()
-    return f"""The demo is filling the project {project.slug}. In half a minute its payment gateway will fail.
-Watch it here. The link works once:
-
-  {make_link(first_admin(), project, timedelta(hours=24))}
-"""
+    return f"The demo is filling the project {project.slug}. In half a minute its payment gateway will fail."

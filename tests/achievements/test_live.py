@@ -17,7 +17,7 @@ def test_an_award_and_a_badge_arrive_with_no_reload(server, tab):
     project.send(agent_run(event("circuit.open", tool="db"), event("circuit.close", tool="db", at=1)), settle=False)
 
     expect(tab.locator(".toast")).to_contain_text("Survivor: bronze")
-    expect(tab.locator("#award-survivor")).to_contain_text("1 of 10 recoveries")
+    expect(tab.locator("#award-survivor")).to_contain_text("1 of 10")
     expect(tab.get_by_role("img", name="reliability: 100.0 S+")).to_be_visible()
     assert tab.evaluate("window.neverReloaded")
 

@@ -1,5 +1,6 @@
 """`arkweb serve --demo`, from its first start to a restart."""
 
+import re
 import time
 
 import httpx
@@ -24,6 +25,8 @@ def test_the_story_plays_tells_nobody_outside_and_is_not_doubled_by_a_restart(tm
         demo = server.project("demo")
         assert demo.post("destinations", {"name": "hook", "kind": "webhook", "url": receiver.url}).status_code == 201
         assert httpx.get(server.sign_in_link(), trust_env=False).headers["Location"] == "/p/demo/"
+        (printed,) = re.findall(r"http\S+/sign-in/\S+", server.log)
+        assert httpx.get(printed, trust_env=False).headers["Location"] == "/p/demo/"
         founded = demo.get("project")["created_at"]
 
         def live_alerts():
@@ -62,7 +65,10 @@ def assert_every_page_has_something_to_show(demo: ProjectClient):
     assert all(summary[figure] for figure in shown)
     assert len(demo.rows("costs", group_by="agent")) >= 3
     assert all(len(demo.rows("costs", group_by=group)) >= 3 for group in ("user", "feature", "team", "version"))
-    assert all(demo.rows(route) for route in ("evaluations", "spend-budgets", "schemas", "shared-breakers", "claims"))
+    assert all(
+        demo.rows(route)
+        for route in ("evaluations", "spend-budgets", "schemas", "shared-breakers", "claims", "catalog")
+    )
     assert {row["status"] for row in demo.rows("slos")} == {"met", "conflict"}
     assert "support-answers" in {row["subject"] for row in demo.rows("alerts")}
     tiers = {row["name"]: row["tier"] for row in demo.rows("achievements")}

@@ -12,7 +12,7 @@ _SCOPES = {Scope.INGEST: "Ingest: for agents", Scope.READ: "Read: for reports", 
 
 
 class KeyForm(forms.Form):
-    name = forms.CharField(max_length=100, required=False, help_text="What it is for, such as “checkout agent”.")
+    name = forms.CharField(max_length=100, required=False, help_text="What it is for.")
     scope = forms.ChoiceField(choices=list(_SCOPES.items()))
 
 
