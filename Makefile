@@ -4,13 +4,16 @@ UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
 BIN := .venv/bin
 SCRATCH := ARK_DATA_DIR=$(CURDIR)/.venv/scratch
 
-.PHONY: run demo test test-server test-sdk lint migrations runtime development
+.PHONY: run demo screenshot test test-server test-sdk lint migrations runtime development
 
 run: runtime
 	$(BIN)/arkweb serve $(ARGS)
 
 demo: runtime
 	$(BIN)/arkweb serve --demo $(ARGS)
+
+screenshot: development
+	$(BIN)/python docs/images/make_overview.py
 
 test: test-server test-sdk
 
