@@ -13,6 +13,7 @@ from pathlib import Path
 from playwright.sync_api import Page, expect, sync_playwright
 
 PICTURE = Path(__file__).with_name("overview.png")
+WIDTH = 1440
 PATIENCE_SECONDS = 300
 
 
@@ -40,10 +41,13 @@ def wait_for_the_page(page: Page) -> None:
 def main() -> None:
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser, demo() as link:
-        page = browser.new_page(viewport={"width": 1440, "height": 1100}, timezone_id="UTC", reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": WIDTH, "height": 1100}, timezone_id="UTC", reduced_motion="reduce")
         page.goto(link, timeout=PATIENCE_SECONDS * 1000)
         wait_for_the_page(page)
         page.reload()  # clears the toasts
+        first_chart = page.locator(".card:has(.plot)").first
+        bottom = first_chart.evaluate("(card) => Math.ceil(card.getBoundingClientRect().bottom)")
+        page.set_viewport_size({"width": WIDTH, "height": bottom + 14})
         expect(page.locator("#connection")).to_have_text("Live", timeout=60_000)
         page.wait_for_function("() => [...document.querySelectorAll('.plot')].every((p) => p.querySelector('svg'))")
         page.screenshot(path=PICTURE)
