@@ -3,7 +3,6 @@
 The two share nothing but the database and its lock. The pipes between them carry only the names of tasks to wake.
 """
 
-import gc
 import logging
 import os
 import signal
@@ -14,6 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from arkweb.collecting import settle_in
 from reliability import scheduler
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ def _load_the_fold_alone() -> None:
     from reliability.prices.published import load_price_list
 
     load_price_list()
-    gc.freeze()
+    settle_in()
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ _DAYS = 30
 _SAMPLES = 20
 _THROUGHPUT_SPANS = 100_000
 _PAGES = ("", "slos", "slos/tools", "alerts", "agents", "tools", "models", "breakers", "costs", "runs")
-_PAGES += ("achievements", "settings")
+_PAGES += ("achievements", "settings", "agent?name=support", "tool?name=refund", "model?name=gpt-4.1")
+_PAGES += ("costs?group_by=session",)
 _LISTS = ("status", "summary", "tools", "models", "breakers", "evaluations", "achievements", "alerts", "slos")
 _LISTS += ("slos/tools/report", "runs", "runs?status=failed", "runs?tool=refund", "runs?user=user-7")
 _LISTS += ("runs?agent=support", "runs?agent=nobody")
@@ -60,11 +61,7 @@ def routes(ark: Ark) -> Iterator[tuple[str, dict[str, str]]]:
         yield f"/api/v1/{route}", ark.headers
     for page in _PAGES:
         yield f"/p/default/{page}", {}
-    # One page of each kind that a list links to.
-    for page in ("agents", "tools", "models", "runs"):
-        listing = ark.http.get(f"/p/default/{page}", params={"from": days_ago(_DAYS)}).text
-        if link := re.search(rf'href="(/p/default/{page}/[^"?]+)', listing):
-            yield link[1], {}
+    yield f"/p/default/runs/{ark.get('runs', **{'from': days_ago(_DAYS)})['results'][0]['id']}", {}
 
 
 def read_times(ark: Ark) -> dict[str, float]:
@@ -75,7 +72,7 @@ def read_times(ark: Ark) -> dict[str, float]:
         for _ in range(_SAMPLES + 1):
             url = route + ("&" if "?" in route else "?") + urlencode({"from": days_ago(_DAYS)})
             took.append(ark.http.get(url, headers=headers).raise_for_status().elapsed.total_seconds() * 1000)
-        times[re.sub(r"(/p/default/(?:agents|tools|models|runs))/.+", r"\1/…", route)] = p95(took[1:])
+        times[re.sub(r"/runs/.+", "/runs/ID", route)] = p95(took[1:])
     return times
 
 

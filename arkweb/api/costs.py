@@ -22,7 +22,8 @@ class CostsView(ProjectListView):
     @lists(CostRow, CostParameters)
     def get(self, request: Request) -> Response:
         """Model calls, tokens and dollars, dearest first. Every grouping adds up to the summary's totals."""
-        return self.page(costs(self.query, self.parameters(CostParameters).validated_data["group_by"]))
+        group_by = self.parameters(CostParameters).validated_data["group_by"]
+        return self.page(costs(self.query, group_by, most_spenders=self.window.stop))
 
 
 class CostSeriesView(ProjectListView):

@@ -1,7 +1,6 @@
 """The commands that keep running."""
 
 import errno
-import gc
 import os
 import signal
 import socket
@@ -13,6 +12,7 @@ from typing import Annotated
 import typer
 
 from arkweb.cli.setup import USAGE_ERROR, DataDir, fail, set_up
+from arkweb.collecting import settle_in
 
 _FIRST_LINK_LIFETIME = timedelta(hours=24)
 
@@ -43,8 +43,7 @@ def serve(
         greeting += f"\n{start_demo(served_url)}"
     connection.close()
     get_resolver().check()
-    # What is loaded by now lives for good, so the garbage collector need not look at it again.
-    gc.freeze()
+    settle_in()
     print(greeting, flush=True)
     config = uvicorn.Config(
         application,
@@ -133,7 +132,7 @@ def _celery(data_dir: DataDir, *arguments: str) -> None:
     from arkweb.celery import app
 
     os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
-    gc.freeze()
+    settle_in()
     app.start(["--quiet", *arguments])
 
 

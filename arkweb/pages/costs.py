@@ -12,6 +12,7 @@ from reliability.reports.summary import summary
 from reliability.reports.unpriced import unpriced_models
 
 _SORTABLE = ("key", "calls", "input_tokens", "output_tokens", "cost_usd")
+_MOST_SPENDERS = 1000
 _REMAINDERS = {
     NONE: "Not reported",
     COMPLETE: "Steps that led to no tool",
@@ -29,14 +30,17 @@ class Costs(ProjectPage):
     def figures(self) -> Context:
         asked = self.parameters.get("group_by", "").lower()
         group_by = asked if asked in GROUPINGS else "model"
-        table, whole = Table.of(costs(self.query, group_by), self.parameters, _SORTABLE), summary(self.query)
+        ranked = costs(self.query, group_by, _MOST_SPENDERS)
+        table, whole = Table.of(ranked, self.parameters, _SORTABLE), summary(self.query)
         notes = _REMAINDERS | ({NONE: "Tools’ own charges, and unnamed models"} if group_by == "model" else {})
+        if group_by in ("user", "session"):
+            notes[OTHER] = f"All but the dearest {_MOST_SPENDERS:,}"
         now = time.time_ns()
         return {
             "summary": whole,
             "groupings": GROUPINGS,
             "group_by": group_by,
-            "chart": graphs.spend_chart(self, group_by),
+            "chart": graphs.spend_chart(self, group_by, ranked),
             "table": table,
             "rows": [
                 {**row, "url": self._url(group_by, row["key"]), "note": notes.get(row["key"])} for row in table.rows

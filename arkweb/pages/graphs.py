@@ -10,7 +10,7 @@ from arkweb.charts import Chart
 from arkweb.pages.base import ProjectPage
 from reliability.core.buckets import fitting_step
 from reliability.core.facts import NONE, OK, OTHER, RunStatus
-from reliability.reports.costs import costs_over_time
+from reliability.reports.costs import CostRow, costs_over_time
 from reliability.reports.trends import OutcomePoint
 from reliability.rollups.query import Query
 
@@ -30,8 +30,8 @@ def spark_steps(query: Query) -> tuple[Query, int]:
     return replace(query, zone=UTC), fitting_step(query.end - query.start, _SPARK_POINTS)
 
 
-def spend_chart(page: ProjectPage, group_by: str) -> Chart:
-    points = costs_over_time(page.query, page.selection.step, group_by)
+def spend_chart(page: ProjectPage, group_by: str, ranked: Sequence[CostRow] | None = None) -> Chart:
+    points = costs_over_time(page.query, page.selection.step, group_by, ranked=ranked)
     source = page.series_api("costs/series", group_by=group_by)
     chart = Chart(f"Spend by {group_by}", [point["at"] for point in points], charts.MONEY, source)
     spent = {key for point in points for key, dollars in point["by_key"].items() if dollars}

@@ -16,7 +16,7 @@ from reliability.core.histogram import quantile_ms
 from reliability.core.scores import PROVISIONAL_BELOW, STREAK, grade, tool_score
 from reliability.core.stats import wilson_interval
 from reliability.rollups.query import Query
-from reliability.rollups.totals import Totals, total_of, totals
+from reliability.rollups.totals import Totals, active_days, total_of, totals
 
 
 class ToolRow(TypedDict):
@@ -82,6 +82,7 @@ def failure_streaks(query: Query, kind: Kind, names: Collection[str]) -> set[str
     """Those of the names whose last three calls in the range all failed. One query, however many names."""
     if not names:
         return set()
+    query = active_days(query, kind)
     in_range = {"ended__gte": query.start * MINUTE, "ended__lt": query.end * MINUTE}
     latest = FactRow.objects.filter(subject=OuterRef("pk"), **in_range, **query.series_filter())
     latest = latest.order_by("-ended", "-span")

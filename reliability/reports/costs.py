@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict
@@ -10,7 +10,8 @@ from typing import TypedDict
 from django.db.models import Sum
 
 from reliability import hotwrite
-from reliability.core.buckets import series_edges
+from reliability.books.seals import sealed_between
+from reliability.core.buckets import HOURS, series_edges
 from reliability.core.clock import MINUTE, to_datetime
 from reliability.core.cost import known_dollars
 from reliability.core.facts import EXPIRED, NONE, OTHER, Kind
@@ -22,6 +23,7 @@ GROUPINGS = ("model", "tool", "agent", "user", "feature", "team", "session", "se
 _UNBOUNDED = ("user", "session")
 _SUMS = ("count", "cost", "costed", "without_price", "input_tokens", "output_tokens")
 _SPEND_SUMS = ("calls", "costed", "cost", "input_tokens", "output_tokens")
+_SPEND_TOTALS = ("count", *_SPEND_SUMS[1:])
 
 
 class CostRow(TypedDict):
@@ -39,15 +41,14 @@ class CostPoint(TypedDict):
     by_key: dict[str, float | None]
 
 
-def costs(query: Query, group_by: str) -> list[CostRow]:
-    """Dearest first."""
+def costs(query: Query, group_by: str, most_spenders: int | None = None) -> list[CostRow]:
+    """Dearest first. Users and sessions past the first `most_spenders` are summed in a last row, `(other)`."""
     with hotwrite.snapshot():
-        groups = (
-            _by_spender(query, group_by)
-            if group_by in _UNBOUNDED
-            else _keyed(totals(query, *_plan(group_by), sums=_SUMS), group_by)
-        )
-    ranked = sorted(groups.items(), key=lambda item: (-item[1].cost, item[0]))
+        if group_by in _UNBOUNDED:
+            ranked = _by_spender(query, group_by, most_spenders)
+        else:
+            groups = _keyed(totals(query, *_plan(group_by), sums=_SUMS), group_by)
+            ranked = sorted(groups.items(), key=lambda item: (-item[1].cost, item[0]))
     return [
         {
             "key": key,
@@ -60,11 +61,18 @@ def costs(query: Query, group_by: str) -> list[CostRow]:
     ]
 
 
-def costs_over_time(query: Query, step: int, group_by: str, most_keys: int = 8) -> list[CostPoint]:
-    """Spend in each bucket, split among the range's dearest keys and `(other)`. A bucket with no calls has no keys."""
+def costs_over_time(
+    query: Query, step: int, group_by: str, most_keys: int = 8, ranked: Sequence[CostRow] | None = None
+) -> list[CostPoint]:
+    """Spend in each bucket, split among the range's dearest keys and `(other)`. A bucket with no calls has no keys.
+
+    A caller that has the range's `costs` already saves a search for the dearest users or sessions by giving them.
+    """
     with hotwrite.snapshot():
         if group_by in _UNBOUNDED:
-            buckets = _spenders_over_time(query, step, group_by, most_keys)
+            rows = costs(query, group_by, most_keys) if ranked is None else ranked
+            dearest = ["" if row["key"] == NONE else row["key"] for row in rows if row["key"] not in (EXPIRED, OTHER)]
+            buckets = _spenders_over_time(query, step, group_by, dearest[:most_keys])
         else:
             grouped = totals_over_time(query, step, *_plan(group_by), sums=("count", "cost", "costed"))
             buckets = [(minute, _keyed(groups, group_by)) for minute, groups in grouped]
@@ -105,27 +113,31 @@ def _keyed(groups: Mapping[Group, Totals], group_by: str) -> dict[str, Totals]:
     return keyed
 
 
-def _by_spender(query: Query, field: str) -> dict[str, Totals]:
+def _by_spender(query: Query, field: str, most: int | None) -> list[tuple[str, Totals]]:
     start, end = exact_edges(query.project_id, [query.start, query.end])
     spends = SpendRow.objects.filter(**replace(query, start=start, end=end).row_filter())
-    summed = spends.values_list(field).annotate(*map(Sum, _SPEND_SUMS))
-    groups = {
-        key or NONE: Totals(count=calls, costed=costed, cost=cost, input_tokens=tokens_in, output_tokens=tokens_out)
-        for key, calls, costed, cost, tokens_in, tokens_out in summed
-    }
+    summed = spends.values_list(field).annotate(*map(Sum, _SPEND_SUMS)).order_by("-cost__sum", field)
+    ranked = [(key or NONE, _spent(*sums)) for key, *sums in summed[:most]]
+    shown = stored = total_of(total for _, total in ranked)
     whole = total_of(_keyed(totals(query, *_plan("model"), sums=_SUMS), "model").values())
-    expired = Totals()
-    for name in ("count", "costed", "cost", "input_tokens", "output_tokens"):
-        setattr(expired, name, getattr(whole, name) - sum(getattr(total, name) for total in groups.values()))
-    if expired.count or expired.cost:
-        groups[EXPIRED] = expired
-    return groups
+    if len(ranked) == most:
+        has_purged = sealed_between(query.project_id, start // HOURS, end // HOURS)
+        stored = _spent(*spends.aggregate(*map(Sum, _SPEND_SUMS)).values()) if has_purged else whole
+    ranked = sorted(ranked + _remainder(EXPIRED, whole, stored), key=lambda item: -item[1].cost)
+    return ranked + _remainder(OTHER, stored, shown)
 
 
-def _spenders_over_time(query: Query, step: int, field: str, most_keys: int) -> list[tuple[int, dict[str, Totals]]]:
-    spends = SpendRow.objects.filter(**query.row_filter())
-    dearest = spends.values_list(field).annotate(total=Sum("cost")).order_by("-total", field)[:most_keys]
-    named = spends.filter(**{f"{field}__in": [key for key, _ in dearest]})
+def _spent(*sums: int) -> Totals:
+    return Totals(**dict(zip(_SPEND_TOTALS, sums, strict=True)))  # type: ignore[arg-type]
+
+
+def _remainder(key: str, whole: Totals, part: Totals) -> list[tuple[str, Totals]]:
+    rest = _spent(*(getattr(whole, name) - getattr(part, name) for name in _SPEND_TOTALS))
+    return [(key, rest)] if rest.count or rest.cost else []
+
+
+def _spenders_over_time(query: Query, step: int, field: str, keys: list[str]) -> list[tuple[int, dict[str, Totals]]]:
+    named = SpendRow.objects.filter(**query.row_filter(), **{f"{field}__in": keys})
     wholes = totals_over_time(query, step, *_plan("model"), sums=("count", "cost", "costed"))
     buckets = [(minute, {OTHER: total_of(_keyed(groups, "model").values())}) for minute, groups in wholes]
     edges = exact_edges(query.project_id, series_edges(query.start, query.end, step, query.zone))

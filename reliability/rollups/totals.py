@@ -3,16 +3,16 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Max, Min, Q, QuerySet, Sum
 
 from reliability.books.seals import sealed_between
 from reliability.chunks import chunks
-from reliability.core.buckets import HOURS, cover, series_edges
+from reliability.core.buckets import DAYS, HOURS, cover, series_edges
 from reliability.core.cost import known_dollars
 from reliability.core.facts import Kind
 from reliability.core.histogram import Histogram, add_to
@@ -83,6 +83,15 @@ def totals_over_time(
     """The same for each bucket of `step` minutes in the query's zone, with the bucket's first minute."""
     edges = series_edges(query.start, query.end, step, query.zone)
     return list(zip(edges, _read(query, edges, kinds, by, sums, latency), strict=False))
+
+
+def active_days(query: Query, kind: Kind) -> Query:
+    """Single rows have no index by label, so a search for a retired agent or version starts where it last ran."""
+    if not query.where:
+        return query
+    days = Rollup.objects.filter(project_id=query.project_id, kind=kind.value, resolution=DAYS, **query.series_filter())
+    used = days.aggregate(first=Min("bucket", default=0), last=Max("bucket", default=0))
+    return replace(query, start=max(query.start, used["first"]), end=min(query.end, used["last"] + DAYS))
 
 
 def exact_edges(project_id: int, edges: list[int]) -> list[int]:

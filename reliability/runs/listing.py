@@ -15,7 +15,7 @@ from reliability.core.facts import Kind, Labels
 from reliability.core.figures import RunRow
 from reliability.core.spans import public_run_id
 from reliability.rollups.query import Query
-from reliability.rollups.totals import totals
+from reliability.rollups.totals import active_days, totals
 from reliability.runs.models import Run
 
 # Up to this many calls, a tool's runs are found from its calls. Beyond it, the newest runs soon include enough.
@@ -66,6 +66,7 @@ def runs(
             found = _with_call(found, query, kind, filters[kind])
     if "feature" in filters:
         query = query.narrowed(feature=filters["feature"])
+    query = active_days(query, Kind.RUN)
     found = found.filter(
         **query.row_filter(), **{name: filters[name] for name in ("status", "user", "session") if name in filters}
     )

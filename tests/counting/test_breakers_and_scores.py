@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from reliability.core.breaker import State, observed_states, stays_closed
 from reliability.core.scores import grade
 from tests.support.otlp import agent_run, ago, evaluation, event, model_call, tool_call
 
@@ -98,3 +101,9 @@ def test_grades_begin_at_their_floors():
         "C",
         "D",
     ]
+
+
+@given(st.lists(st.sampled_from("0001"), max_size=40).map("".join))
+def test_the_quick_check_for_a_calm_stretch_agrees_with_a_replay(failures):
+    states = observed_states(flag == "1" for flag in failures)
+    assert stays_closed(failures) == all(state is State.CLOSED for state in states)

@@ -2,6 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from reliability.reports.costs import costs as cost_rows
+from reliability.rollups.query import Query
 from tests.support.otlp import START, agent_run, model_call, span, tool_call
 
 M = {"model": "m", "input": 1, "output": 4, "cache_read": 0.1, "cache_write": 1.25}
@@ -162,3 +164,17 @@ def test_days_begin_in_the_zone_that_is_asked_for(priced):
         ("2026-06-01T00:00:00+05:30", 1),
         ("2026-06-02T00:00:00+05:30", 1),
     ]
+
+
+def test_pages_of_users_hold_each_once_and_add_up(priced):
+    tokens = {f"user-{number}": 1000 * (1 + number % 3) for number in range(7)}
+    priced.send(*(agent_run(model_call(model="m", tokens_in=n), attrs={"user.id": user}) for user, n in tokens.items()))
+    rows = [row for offset in (0, 3, 6) for row in priced.rows("costs", group_by="user", limit=3, offset=offset)]
+    assert {row["key"]: row["input_tokens"] for row in rows} == tokens
+    assert [row["input_tokens"] for row in rows] == sorted(tokens.values(), reverse=True)
+
+
+def test_users_past_the_dearest_are_summed_in_one_row(priced):
+    priced.send(*(agent_run(model_call(model="m", tokens_in=n), attrs={"user.id": f"u{n}"}) for n in (5, 6, 7, 8)))
+    rows = cost_rows(Query(priced.project.pk, 0, 10**8), "user", most_spenders=2)
+    assert [(row["key"], row["input_tokens"]) for row in rows] == [("u8", 8), ("u7", 7), ("(other)", 11)]
