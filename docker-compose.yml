@@ -10,7 +10,9 @@ x-environment: &environment
   ARK_LOG_FORMAT: ${ARK_LOG_FORMAT:-json}
 
 x-ark: &ark
-  build: .
+  build:
+    context: .
+    args: {EXTRAS: "${ARK_EXTRAS:-}"}
   env_file:
     - path: .env
       required: false

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,13 @@ app.conf.update(
     worker_hijack_root_logger=False,
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
-        task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, _WAKE_LIFETIME)}}
+        task: {
+            "task": task,
+            "schedule": seconds,
+            "options": {"expires": max(seconds, _WAKE_LIFETIME)},
+            # Due at once. Otherwise a beat that is restarted every day would never get to a daily task.
+            "last_run_at": datetime(2000, 1, 1, tzinfo=UTC),
+        }
         for task, seconds in settings.ARK_SCHEDULE.items()
     },
 )

@@ -9,6 +9,7 @@ import environ
 from platformdirs import user_data_dir
 
 from arkweb.data_dir import stored_secret_key
+from arkweb.environment import number, switch, whole_number
 
 env = environ.Env()
 
@@ -18,27 +19,27 @@ ASSETS_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 ARK_DATA_DIR = Path(env.str("ARK_DATA_DIR", "") or user_data_dir("arkweb", appauthor=False)).expanduser().resolve()
 ARK_BASE_URL = env.str("ARK_BASE_URL", "").rstrip("/")
-ARK_KEEP_ERROR_TEXT = env.bool("ARK_KEEP_ERROR_TEXT", True)
-ARK_RETENTION_DAYS = env.float("ARK_RETENTION_DAYS", 35)
-ARK_ALERT_INTERVAL = env.float("ARK_ALERT_INTERVAL", 15)
-ARK_ALLOW_PRIVATE_DESTINATIONS = env.bool("ARK_ALLOW_PRIVATE_DESTINATIONS", False)
+ARK_KEEP_ERROR_TEXT = switch("ARK_KEEP_ERROR_TEXT", True)
+ARK_RETENTION_DAYS = number("ARK_RETENTION_DAYS", 35)
+ARK_ALERT_INTERVAL = number("ARK_ALERT_INTERVAL", 15)
+ARK_ALLOW_PRIVATE_DESTINATIONS = switch("ARK_ALLOW_PRIVATE_DESTINATIONS", False)
 # Spans of one project that may wait for the fold before senders are told to slow down. Room for the largest trace.
-ARK_MAX_BACKLOG = env.int("ARK_MAX_BACKLOG", 250_000)
+ARK_MAX_BACKLOG = whole_number("ARK_MAX_BACKLOG", 250_000)
 # With the semantic extra: a folder that holds the embedding model, or "off". Unset, it comes from Hugging Face.
 ARK_EMBEDDING_MODEL = env.str("ARK_EMBEDDING_MODEL", "")
 ARK_HEARTBEAT_URL = env.str("ARK_HEARTBEAT_URL", "")
-ARK_HEARTBEAT_SECONDS = env.float("ARK_HEARTBEAT_SECONDS", 60)
+ARK_HEARTBEAT_SECONDS = number("ARK_HEARTBEAT_SECONDS", 60)
 ARK_ALIVE_FILE = env.str("ARK_ALIVE_FILE", "")
 ARK_OIDC_ISSUER = env.str("ARK_OIDC_ISSUER", "")
 ARK_OIDC_CLIENT_ID = env.str("ARK_OIDC_CLIENT_ID", "")
 ARK_OIDC_CLIENT_SECRET = env.str("ARK_OIDC_CLIENT_SECRET", "")
 ARK_OIDC_DOMAINS = env.str("ARK_OIDC_DOMAINS", "").lower().replace(",", " ").split()
 ARK_OIDC_PROJECTS = env.str("ARK_OIDC_PROJECTS", "").replace(",", " ").split()
-ARK_OIDC_TRUST_EMAIL = env.bool("ARK_OIDC_TRUST_EMAIL", False)
+ARK_OIDC_TRUST_EMAIL = switch("ARK_OIDC_TRUST_EMAIL", False)
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 
-DEBUG = env.bool("ARK_DEBUG", False)
+DEBUG = switch("ARK_DEBUG", False)
 SECRET_KEY = env.str("ARK_SECRET_KEY", "") or stored_secret_key(ARK_DATA_DIR)
 
 # Exporters and probes come under any name. `arkweb.hosts` checks the host wherever a cookie can sign a request in.
@@ -51,7 +52,7 @@ SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "ark_session", "ark_csrf"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{ARK_SUB_PATH}/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _base.scheme == "https" else None
-SECURE_HSTS_SECONDS = env.int("ARK_HSTS_SECONDS", 30 * 24 * 3600) if _base.scheme == "https" else 0
+SECURE_HSTS_SECONDS = whole_number("ARK_HSTS_SECONDS", 30 * 24 * 3600, least=0) if _base.scheme == "https" else 0
 SILENCED_SYSTEM_CHECKS = [
     "security.W008",  # The proxy redirects browsers to HTTPS. ARK must not: exporters take a redirect for success.
     "security.W005",  # HSTS for subdomains, and
@@ -128,7 +129,7 @@ if DATABASE_URL:
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 3,
         # A request waits this long for a connection, which leaves an exporter time to try again.
-        "pool": {"min_size": 1, "max_size": env.int("ARK_DATABASE_CONNECTIONS", 16), "timeout": 4},
+        "pool": {"min_size": 1, "max_size": whole_number("ARK_DATABASE_CONNECTIONS", 16), "timeout": 4},
         **DATABASES["default"].get("OPTIONS", {}),
     }
 else:
@@ -205,7 +206,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"chosen": {"()": "arkweb.logs.formatter", "name": env.str("ARK_LOG_FORMAT", "") or "plain"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
-    "root": {"handlers": ["stderr"], "level": env.str("ARK_LOG_LEVEL", "WARNING").upper()},
+    "root": {"handlers": ["stderr"], "level": env.str("ARK_LOG_LEVEL", "").upper() or "WARNING"},
     # A refused request is the sender's to see, and a destination's address may be its secret.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "httpx": {"level": "WARNING"}},
 }

@@ -5,6 +5,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.provider import open_id_provider
 from tests.support.server import Server
 from tests.support.services import Postgres, Redis, missing, new_database
 
@@ -95,3 +96,10 @@ def tab(browser, server, admin_cookies):
     yield page
     context.close()
     assert page.faults == []
+
+
+@pytest.fixture(scope="session")
+def issuer():
+    """The address of an OpenID Connect provider that vouches for anyone."""
+    with open_id_provider() as url:
+        yield url

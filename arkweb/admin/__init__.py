@@ -1,9 +1,11 @@
 """The Django admin, for those who run the installation. Importing a module registers its models."""
 
+from django.conf import settings
 from django.contrib import admin
 
 from arkweb.admin import alerts, identities, prices, projects, slos
 
 admin.site.site_header = admin.site.site_title = "ARK administration"
+admin.site.site_url = f"{settings.ARK_SUB_PATH}/"
 
 __all__ = ["alerts", "identities", "prices", "projects", "slos"]

@@ -1,5 +1,7 @@
 """Deleting data now: what is past its time, one end user, or a project."""
 
+import math
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +12,15 @@ import typer
 from arkweb.cli.setup import USAGE_ERROR, DataDir, ProjectName, fail, project_named, set_up
 
 
-def purge(data_dir: DataDir = None) -> None:
-    """Delete what is past ARK_RETENTION_DAYS, and exit. A running ARK does this by itself."""
+def purge(
+    # Not ARK_RETENTION_DAYS: in a shell that lacks the server's value, the default would delete too much.
+    keep_days: Annotated[float, typer.Option(help="Keep what arrived in the last so many days.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Purge older spans now, in every project. A running ARK does this by itself, by ARK_RETENTION_DAYS."""
+    if not 0 < keep_days < math.inf:
+        fail("--keep-days must be above 0", USAGE_ERROR)
+    os.environ["ARK_RETENTION_DAYS"] = str(keep_days)
     set_up(data_dir)
     from reliability.retention.tasks import purge_everything
 
@@ -36,7 +45,11 @@ def erase(
     if user is not None:
         with _overwriting():
             count = erase_user(found.pk, user)
-        print(f"Erased the user from {count:,} traces." if count else f"No trace in {project} names that user.")
+        print(
+            f"Erased the user from {count:,} {'trace' if count == 1 else 'traces'}."
+            if count
+            else f"No trace in {project} names that user."
+        )
         return
     if not yes and not sys.stdin.isatty():
         fail(f"this erases project {project} for good; add --yes to go ahead", USAGE_ERROR)

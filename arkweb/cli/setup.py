@@ -61,9 +61,6 @@ def _check_settings() -> None:
             raise ValueError(f"{name} must begin with http:// or https://")
     if settings.ARK_OIDC_ISSUER and not settings.ARK_OIDC_CLIENT_ID:
         raise ValueError("ARK_OIDC_ISSUER needs ARK_OIDC_CLIENT_ID")
-    for name in ("ARK_RETENTION_DAYS", "ARK_HEARTBEAT_SECONDS", "ARK_ALERT_INTERVAL", "ARK_MAX_BACKLOG"):
-        if not getattr(settings, name) > 0:
-            raise ValueError(f"{name} must be above 0")
 
 
 def project_named(name: str, *, create: bool = False) -> "Project":

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from reliability.achievements.counts import banking_day
 from reliability.books.lock import hold_books
 from reliability.books.models import SealedHour
 from reliability.breakers.models import BreakerChange
@@ -32,7 +33,8 @@ def _purge_some_of(project_id: int, day: int) -> bool:
         # Spans of the day that came late are still stored, and a refold of them counts on the day's rows.
         if has_open_hours(project_id, day) or stored.has_facts_on(project_id, day):
             return False
-        return any(map(delete_some, _rows_of(project_id, day)))
+        with banking_day(project_id, day):
+            return any(map(delete_some, _rows_of(project_id, day)))
 
 
 def has_open_hours(project_id: int, day: int) -> bool:

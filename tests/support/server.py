@@ -12,6 +12,7 @@ from tests.support.client import ProjectClient, wait_for
 from tests.support.services import free_port
 
 ARKWEB = Path(sys.executable).with_name("arkweb")
+_TESTS_OWN = ("DJANGO_SETTINGS_MODULE", "DJANGO_ALLOW_ASYNC_UNSAFE", "DATABASE_URL")
 _numbers = itertools.count(1)
 
 
@@ -20,9 +21,7 @@ class Server:
 
     def __init__(self, data_dir, *, env=None, arguments=(), workers=1, program=ARKWEB):
         self.data_dir, self.arguments, self.program = Path(data_dir), arguments, program
-        inherited = {
-            name: value for name, value in os.environ.items() if name not in ("DJANGO_SETTINGS_MODULE", "DATABASE_URL")
-        }
+        inherited = {name: value for name, value in os.environ.items() if name not in _TESTS_OWN}
         self.env = {**inherited, "ARK_DATA_DIR": str(data_dir), **(env or {})}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"

@@ -1,0 +1,3 @@
+from tests.support.clock import clock
+
+__all__ = ["clock"]
