@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from arkweb.pages import graphs
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.breakers import board
-from reliability.alerts.outbox import alert_row
+from reliability.alerts.outbox import alert_rows
 from reliability.core.breaker import State
 from reliability.core.facts import Kind
-from reliability.projects.address import base_url
+from reliability.projects.address import exporter_settings
 from reliability.projects.keys import create_key
 from reliability.projects.models import Role, Scope
 from reliability.reports.calls import tools
@@ -24,10 +24,6 @@ from reliability.slos.report import reports
 
 _ALERTS_SHOWN = 3
 _TOOLS_SHOWN = 8
-_EXPORTER_SETTINGS = """\
-export OTEL_EXPORTER_OTLP_ENDPOINT={url}
-export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
-export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20{key}\""""
 
 
 class Overview(ProjectPage):
@@ -37,10 +33,9 @@ class Overview(ProjectPage):
 
     def figures(self) -> Context:
         firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at")[:_ALERTS_SHOWN]
-        base = base_url()
-        shown: Context = {"alerts": [alert_row(alert, base) for alert in firing], "intake": status(self.project)}
+        shown: Context = {"alerts": alert_rows(firing), "intake": status(self.project)}
         if not has_figures(self.project.pk):
-            return shown | {"waiting": True, "exporter": _exporter_settings("YOUR_KEY")}
+            return shown | {"waiting": True, "exporter": exporter_settings("YOUR_KEY")}
         breakers = board(self.query)
         scored = tools(self.query)
         trends = success_trends(*graphs.spark_steps(self.query), Kind.TOOL)
@@ -59,8 +54,4 @@ class Overview(ProjectPage):
     @action(Role.ADMIN)
     def make_key(self) -> HttpResponse:
         _, secret = create_key(self.project, Scope.INGEST, f"Made by {self.actor}"[:100])
-        return self.render(exporter=_exporter_settings(secret), key_made=True)
-
-
-def _exporter_settings(key: str) -> str:
-    return _EXPORTER_SETTINGS.format(url=base_url(), key=key)
+        return self.render(exporter=exporter_settings(secret), key_made=True)
