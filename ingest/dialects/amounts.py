@@ -66,9 +66,28 @@ _SPELLINGS = (
 )
 _POSITIONS = {key: position for position, keys in enumerate(_SPELLINGS) for key in keys}
 _KEYS = frozenset(_POSITIONS)
+_TOTALS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
+# These pass on Anthropic's and Bedrock's input count, which leaves out the cache, under the key for all of it.
+_CACHE_OUTSIDE_INPUT = frozenset(
+    (
+        "openlit.instrumentation.anthropic",
+        "openlit.instrumentation.bedrock",
+        "opentelemetry.instrumentation.bedrock",
+        "opentelemetry.instrumentation.botocore.bedrock-runtime",
+    )
+)
+# These pass on Gemini's output count, which leaves out the thinking that is charged as output.
+_REASONING_OUTSIDE_OUTPUT = frozenset(
+    (
+        "openlit.instrumentation.google_adk",
+        "openlit.instrumentation.google_ai_studio",
+        "opentelemetry.instrumentation.google_generativeai",
+        "opentelemetry.instrumentation.vertexai",
+    )
+)
 
 
-def usage(span: RawSpan, *, cache_outside_input: bool = False) -> Usage | None:
+def usage(span: RawSpan) -> Usage | None:
     counts = [0] * len(_SPELLINGS)
     attributes = span.attributes
     for key in _KEYS.intersection(attributes):
@@ -81,11 +100,25 @@ def usage(span: RawSpan, *, cache_outside_input: bool = False) -> Usage | None:
         # No request is free of tokens: libraries write zeros where they saw no usage.
         return None
     tokens_in, tokens_out, cache_read, cache_write, reasoning, kept_an_hour = counts
-    if cache_outside_input or cache_read + cache_write > tokens_in:
-        tokens_in += cache_read + cache_write
-    if reasoning > tokens_out:
+    cached = cache_read + cache_write
+    if span.scope in _REASONING_OUTSIDE_OUTPUT:
+        reasoning = reasoning or _surplus(span, tokens_in + tokens_out)
         tokens_out += reasoning
+    elif reasoning and (reasoning > tokens_out or reasoning == _surplus(span, tokens_in + tokens_out)):
+        tokens_out += reasoning
+    if cached and (
+        cached > tokens_in or span.scope in _CACHE_OUTSIDE_INPUT or cached == _surplus(span, tokens_in + tokens_out)
+    ):
+        tokens_in += cached
     return Usage(tokens_in, tokens_out, cache_read, cache_write, reasoning, min(kept_an_hour, cache_write))
+
+
+def _surplus(span: RawSpan, counted: int) -> int:
+    """What the reported total has beyond input and output, which tells what was left out of them."""
+    for key in _TOTALS:
+        if type(total := span.attributes.get(key)) is int and counted <= total <= MAX_TOKENS:
+            return total - counted
+    return 0
 
 
 def number(value: Any) -> float | None:

@@ -48,13 +48,13 @@ def workflow(title: str) -> Agent:
     return Agent(title="" if title.lower() == DEFAULT_WORKFLOW else title)
 
 
-def model_call(span: RawSpan, *, embedding: bool = False, cache_outside_input: bool = False) -> ModelCall:
+def model_call(span: RawSpan, *, embedding: bool = False) -> ModelCall:
     response_id = span.text("gen_ai.response.id")
     return ModelCall(
         span.text("gen_ai.request.model"),
         span.text("gen_ai.response.model"),
         provider(span, "gen_ai.provider.name", "gen_ai.system"),
-        usage(span, cache_outside_input=cache_outside_input),
+        usage(span),
         # LangChain makes up an id where the provider's is missing.
         "" if response_id.startswith(("run-", "lc_run")) else response_id,
         money(span, "operation.cost", "gen_ai.usage.cost", "llm.cost.total") or None,

@@ -55,7 +55,8 @@ def _is_handoff(span: RawSpan) -> bool:
 
 def _agent(span: RawSpan) -> Agent:
     if name := span.text("agent.name", "graph.node.id", "gen_ai.agent.name"):
-        return Agent(name)
+        # OpenAI Agents puts some errors that end a run, such as a call of an unknown tool, on the turn alone.
+        return Agent(name, hides_errors=span.scope.endswith(".openai_agents"))
     if span.scope.endswith(".openai_agents"):
         return genai.workflow(span.name)
     return Agent(_UUID.sub("", span.name))

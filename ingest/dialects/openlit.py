@@ -19,19 +19,23 @@ def read(span: RawSpan) -> Detail | None:
         return None
     if not operation and span.scope.startswith(_INSTRUMENTATION):
         return _bare(span)
-    if operation == "invoke_agent" and _is_step(span):
-        return None
+    if operation == "invoke_agent":
+        return _agent(span)
     if operation in genai.MODEL_OPERATIONS:
-        # OpenLIT leaves Anthropic's cache tokens out of the input count, under the key that others use for all of it.
-        call = genai.model_call(span, cache_outside_input=span.scope == f"{_INSTRUMENTATION}anthropic")
+        call = genai.model_call(span)
         call.chosen_tools = tuple(filter(None, span.text("gen_ai.tool.name").split(", ")))
         return call
     return genai.read(span)
 
 
-def _is_step(span: RawSpan) -> bool:
-    """A graph's nodes, and the turns of an OpenAI agent, are all marked as agents."""
-    return span.scope.endswith(".langgraph") or (span.scope.endswith(".openai_agents") and span.name == "invoke_agent")
+def _agent(span: RawSpan) -> Agent | None:
+    """A graph's nodes and the turns of an OpenAI agent are marked as agents too, and are none."""
+    is_openai = span.scope.endswith(".openai_agents")
+    if span.scope.endswith(".langgraph") or (is_openai and span.name == "invoke_agent"):
+        return None
+    agent = genai.agent(span)
+    agent.hides_errors = is_openai
+    return agent
 
 
 def _bare(span: RawSpan) -> Detail | None:
@@ -40,7 +44,7 @@ def _bare(span: RawSpan) -> Detail | None:
     if operation == "invoke_workflow":
         return genai.workflow(subject)
     if operation == "invoke_agent":
-        return None if _is_step(span) else Agent(subject)
+        return _agent(span)
     if operation == "execute_tool":
         return genai.tool_call(span, subject)
     embedding = operation in genai.EMBEDDING_OPERATIONS

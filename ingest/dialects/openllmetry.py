@@ -50,5 +50,5 @@ DIALECT = Dialect(
         "opentelemetry.instrumentation.anthropic",
         "opentelemetry.instrumentation.langchain",
     ),
-    gaps=("reasoning tokens, in version 0.40 and through LangChain",),
+    gaps=("reasoning tokens, in version 0.40 and through LangChain", "the dated model name of a LangChain stream"),
 )

@@ -8,7 +8,7 @@ from itertools import accumulate
 from reliability.core.calls import Call
 from reliability.core.clock import MINUTE
 from reliability.core.facts import Labels, RunStatus
-from reliability.core.spans import Agent, ErrorClass, Failure, Halt, ModelCall, Span
+from reliability.core.spans import Agent, ErrorClass, Failure, Halt, ModelCall, Span, ToolCall
 from reliability.core.tree import Node, Tree, is_rooted
 
 INCOMPLETE_AFTER = 15 * MINUTE
@@ -151,7 +151,7 @@ def _describe(run: Run, calls: list[Call]) -> None:
     if inner and not (head.failure or head.halt):
         deciding = max(inner, key=lambda span: (span.ended, -span.started, span.id))
     if type(deciding.detail) is Agent and deciding.detail.hides_errors and not (deciding.failure or deciding.halt):
-        deciding = _last_request(deciding, run.members) or deciding
+        deciding = _last_step(deciding, spans) or deciding
     if deciding.halt:
         run.status = RunStatus(deciding.halt.value)
     elif deciding.failure:
@@ -161,11 +161,13 @@ def _describe(run: Run, calls: list[Call]) -> None:
         run.status = RunStatus.PAUSED
 
 
-def _last_request(agent: Span, members: list[Node]) -> Span | None:
-    own = (
-        node.span for node in members if type(node.span.detail) is ModelCall and node.owner and node.owner.span is agent
+def _last_step(agent: Span, spans: list[Span]) -> Span | None:
+    steps = (
+        span
+        for span in spans
+        if span.parent == agent.id and span.scope == agent.scope and type(span.detail) is not ToolCall
     )
-    return max(own, key=lambda span: (span.started, span.ended, span.id), default=None)
+    return max(steps, key=lambda span: (span.started, span.ended, span.id), default=None)
 
 
 def _is_left_waiting(spans: list[Span]) -> bool:

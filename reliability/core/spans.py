@@ -61,7 +61,7 @@ class Agent(Stored, tag=1):
     # Evidence tells of the start and the end apart, and either may be missing.
     start_known: bool = True
     end_known: bool = True
-    hides_errors: bool = False  # its span ends well even when its last model call failed
+    hides_errors: bool = False  # its span ends well even when its last step failed
 
 
 class ModelCall(Stored, tag=2):

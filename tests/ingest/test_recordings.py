@@ -36,11 +36,19 @@ ON_THE_WIRE = {
         "tools": {},
     },
 }
-ORDERS = {"forwards": lambda sent: sent, "backwards": lambda sent: sent[::-1], "twice": lambda sent: sent + sent}
+# These leave the date, or the region, out of the model's name.
+REPORTED_NAMES = {
+    "mcp-strands": "gpt-4o-mini",
+    "stream-langgraph-openllmetry": "gpt-4o-mini",
+    "bedrock-openllmetry": "claude-haiku-4-5-20251001-v1:0",
+}
+# The seller of each recorded model, by a word in its name.
+SELLERS = {"us.anthropic": "aws", "claude": "anthropic", "gemini": "google", "": "openai"}
 
 
 def assert_truth(ark, folder):
-    expected = {"calls_without_usage": 0, **truth(folder), **ON_THE_WIRE.get(folder, {})}
+    expected = {"calls_without_usage": 0, **truth(folder)}
+    expected |= ON_THE_WIRE.get(folder) or expected.get("on_the_wire", {})
     names = [name for name in (*TOTALS, "calls_without_usage") if name in expected]
     summary = ark.summary()
     assert {name: summary[name] for name in names} == {name: expected[name] for name in names}
@@ -60,6 +68,40 @@ def assert_each_run(ark, expected):
     assert [{name: run[name] for name in expected[0]} for run in found] == expected
 
 
+def assert_listed_prices(ark, folder):
+    when = datetime.fromisoformat(ark.runs()[0]["started_at"])
+    costs = {row["key"]: row["cost_usd"] for row in ark.rows("costs", group_by="model")}
+    for model, used in truth(folder)["by_model"].items():
+        if folder.startswith("ollama"):
+            assert costs[model] == 0
+        elif used["input_tokens"]:
+            usage = genai_prices.Usage(
+                input_tokens=used["input_tokens"],
+                cache_read_tokens=used["cached_input_tokens"],
+                cache_write_tokens=used["cache_write_tokens"],
+                output_tokens=used["output_tokens"],
+            )
+            seller = next(seller for word, seller in SELLERS.items() if word in model)
+            listed = genai_prices.calc_price(usage, model, provider_id=seller, genai_request_timestamp=when).total_price
+            assert costs[REPORTED_NAMES.get(folder, model)] == pytest.approx(float(listed), abs=1e-8)
+
+
+def assert_groupings_add_up(ark, folder):
+    summary = ark.summary()
+    assert summary["cost_usd"] > 0 or folder.startswith("ollama")
+    for grouping in ("model", "tool", "agent", "user", "feature", "team", "session"):
+        rows = ark.rows("costs", group_by=grouping)
+        assert sum(round((row["cost_usd"] or 0) * 1e9) for row in rows) == round(summary["cost_usd"] * 1e9), grouping
+        for field, total in (("calls", "llm_calls"), ("input_tokens",) * 2, ("output_tokens",) * 2):
+            assert sum(row[field] for row in rows) == summary[total], (grouping, field)
+    runs = ark.runs()
+    agents = {run["agent"] for run in truth(folder).get("each_run", [{"agent": "support_agent"}])}
+    assert {run["agent"] for run in runs} <= agents or folder == "otel-genai-openai-stream"
+    for run in runs:
+        steps = ark.get(f"runs/{run['id']}")["steps"]
+        assert sum(step["cost_usd"] or 0 for step in steps) == pytest.approx(run["cost_usd"] or 0)
+
+
 def span_by_span(sent):
     for path, headers, body in sent:
         for resource in TracesData.FromString(body).resource_spans:
@@ -71,10 +113,26 @@ def span_by_span(sent):
                     yield path, headers, TracesData(resource_spans=[alone]).SerializeToString()
 
 
-@pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("folder", FOLDERS)
-def test_a_recording_gives_its_true_totals(ark, folder, order):
-    ark.replay(ORDERS[order](recording(folder)), settle_each=True)
+def test_a_recording_gives_its_true_totals_and_costs_however_often_it_is_sent(ark, folder):
+    ark.replay(recording(folder), settle_each=True)
+
+    assert_truth(ark, folder)
+    if "by_model" in truth(folder):
+        assert_groupings_add_up(ark, folder)
+    if "each_run" in truth(folder):
+        assert_listed_prices(ark, folder)
+
+    once = ark.summary()
+    ark.replay(recording(folder))
+
+    assert ark.summary() == once
+    assert_truth(ark, folder)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_recording_sent_backwards_gives_its_true_totals(ark, folder):
+    ark.replay(recording(folder)[::-1], settle_each=True)
 
     assert_truth(ark, folder)
 
@@ -87,43 +145,3 @@ def test_a_recording_sent_one_span_a_request_gives_its_true_totals(ark, folder, 
     ark.replay(list(span_by_span(recording(folder)))[::step], settle_each=True)
 
     assert_truth(ark, folder)
-
-
-@pytest.mark.parametrize("folder", [folder for folder in FOLDERS if "each_run" in truth(folder)])
-def test_each_model_of_a_recording_costs_what_the_price_list_says(ark, folder):
-    ark.replay(recording(folder))
-
-    when = datetime.fromisoformat(ark.runs()[0]["started_at"])
-    costs = {row["key"]: row["cost_usd"] for row in ark.rows("costs", group_by="model")}
-    for model, used in truth(folder)["by_model"].items():
-        if used["input_tokens"]:
-            usage = genai_prices.Usage(
-                input_tokens=used["input_tokens"],
-                cache_read_tokens=used["cached_input_tokens"],
-                cache_write_tokens=used["cache_write_tokens"],
-                output_tokens=used["output_tokens"],
-            )
-            maker = "anthropic" if "claude" in model else "openai"
-            listed = genai_prices.calc_price(usage, model, provider_id=maker, genai_request_timestamp=when).total_price
-            # Strands alone does not report the dated name.
-            name = truth(folder)["requested_as"][model] if folder == "mcp-strands" else model
-            assert costs[name] == pytest.approx(float(listed), abs=1e-8)
-
-
-@pytest.mark.parametrize("folder", [folder for folder in FOLDERS if "by_model" in truth(folder)])
-def test_every_cost_grouping_of_a_recording_adds_up_to_its_total(ark, folder):
-    ark.replay(recording(folder))
-
-    summary = ark.summary()
-    assert summary["cost_usd"] > 0
-    for grouping in ("model", "tool", "agent", "user", "feature", "team", "session"):
-        rows = ark.rows("costs", group_by=grouping)
-        assert sum(round((row["cost_usd"] or 0) * 1e9) for row in rows) == round(summary["cost_usd"] * 1e9), grouping
-        for field, total in (("calls", "llm_calls"), ("input_tokens",) * 2, ("output_tokens",) * 2):
-            assert sum(row[field] for row in rows) == summary[total], (grouping, field)
-    named = {run["agent"] for run in ark.runs()}
-    agents = {run["agent"] for run in truth(folder).get("each_run", [{"agent": "support_agent"}])}
-    assert named <= agents or folder == "otel-genai-openai-stream"
-    for run in ark.runs():
-        steps = ark.get(f"runs/{run['id']}")["steps"]
-        assert sum(step["cost_usd"] or 0 for step in steps) == pytest.approx(run["cost_usd"] or 0)
