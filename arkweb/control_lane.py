@@ -7,6 +7,7 @@ these views do. A request with a key needs none of its middleware, so here the s
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from typing import cast
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.exception import convert_exception_to_response
@@ -77,7 +78,7 @@ def _call_view(request: HttpRequest) -> HttpResponse:
 
 def _serve(scope: Message, body: bytes) -> HttpResponse:
     try:
-        return convert_exception_to_response(_call_view)(ASGIRequest(scope, BytesIO(body)))
+        return cast(HttpResponse, convert_exception_to_response(_call_view)(ASGIRequest(scope, BytesIO(body))))
     finally:
         if connection.vendor != "sqlite" or connection.errors_occurred:
             connection.close()  # on PostgreSQL, back to the pool

@@ -88,17 +88,20 @@ def export_off() -> None:
 
 def export_on() -> None:
     """Each sends the pipeline's events to one real server, timed until its flush returns, and the server counts."""
-    rates = {}
+    rates, per_cpu = {}, {}
     with _server() as server:
         for library, events in EVENTS.items():
             project = server.project()
             theirs_url = f"{server.url.replace('//', f'//ark:{project.key}@')}/v1/events"
             variables = project.variables if library == "arksdk" else {"ARK_OTEL_ENDPOINT": theirs_url}
-            rates[library] = events / float(_child("send", library, **variables).communicate()[0])
+            seconds = _child("send", library, **variables).communicate()[0].split()
+            rates[library], per_cpu[library] = (events / float(taken) for taken in seconds)
             summary = project.get("summary")
             counted = summary["first_calls"] + summary["validations_passed"]
-            print(f"Export on, {library}: {rates[library]:,.0f} events a second; {counted:,} of {events:,} counted")
-    print(f"Export on, ratio: {rates['arksdk'] / rates['ark-trust']:.0f}")
+            speeds = f"{rates[library]:,.0f} events a second, {per_cpu[library]:,.0f} a CPU-second of the sender"
+            print(f"Export on, {library}: {speeds}; {counted:,} of {events:,} counted")
+    by_clock, by_cpu = (speed["arksdk"] / speed["ark-trust"] for speed in (rates, per_cpu))
+    print(f"Export on, ratio: {by_clock:.0f} by the clock, {by_cpu:.0f} by CPU time")
 
 
 def send(library: str) -> None:
@@ -112,14 +115,16 @@ def send(library: str) -> None:
         from ark.otel_exporter import get_otel_exporter
 
         pipeline, flush = theirs()["pipeline"], get_otel_exporter().flush
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), time.process_time()
     for number in range(EVENTS[library] // 2):
         pipeline(number)
     flush()
-    print(time.perf_counter() - started)
+    print(time.perf_counter() - started, time.process_time() - cpu)
 
 
 def outage() -> None:
+    with _server() as server:
+        print(f"Server up: {_child('agent', **server.project().variables).communicate()[0].strip()}")
     for state in ("down", "hanging"):
         with socket.socket() as silent:
             silent.bind(("127.0.0.1", 0))
@@ -139,12 +144,13 @@ def agent() -> None:
 
     logging.disable()
     search = arksdk.Breaker("search", shared=True)(arksdk.tool("search")(int))
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), time.process_time()
     for _ in range(OUTAGE_CALLS):
         search()
+    in_cpu = (time.process_time() - cpu) / OUTAGE_CALLS * 1e6
     each = (time.perf_counter() - started) / OUTAGE_CALLS * 1e6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{each:.0f} µs a traced call, {peak:.0f} MB at most over {OUTAGE_CALLS:,} calls", flush=True)
+    print(f"{each:.0f} µs a traced call ({in_cpu:.0f} of CPU), {peak:.0f} MB over {OUTAGE_CALLS:,} calls", flush=True)
 
 
 def fleet() -> None:
@@ -178,6 +184,7 @@ def fleet() -> None:
         follower.kill()
         print(f"Another process follows a breaker in {median(delays):.2f} s (median), {max(delays):.2f} s at most")
         arksdk.configure("", "")
+        time.sleep(1)  # for the exchange under way, before its server goes
 
 
 def follow() -> None:
