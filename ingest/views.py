@@ -51,7 +51,10 @@ class SendingView(APIView):
     def post(self, request: Request) -> HttpResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
         reply = self._receive(request, Exchange(self.route, headers, request.query_params.dict()))
-        return HttpResponse(reply.body, reply.content_type, reply.status, headers=dict(reply.headers))
+        response = HttpResponse(reply.body, reply.content_type, reply.status, headers=dict(reply.headers))
+        # Django would log each 503 as an error, and overload would flood the log.
+        response._has_been_logged = True  # type: ignore[attr-defined]
+        return response
 
     def _receive(self, request: Request, exchange: Exchange) -> Reply:
         try:

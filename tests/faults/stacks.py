@@ -3,6 +3,7 @@
 import resource
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -17,10 +18,20 @@ def family(pid):
     return [process, *process.children(recursive=True)]
 
 
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def peak_memory_mb(process):
     """The most that the process has held in memory, by Linux's own record."""
-    with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1000
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 10**6
+
+
+def forget_peak_memory(process):
+    Path(f"/proc/{process.pid}/clear_refs").write_text("5")
 
 
 def set_limit(process, which, value):
@@ -47,6 +58,23 @@ def stalled_sqlite(server):
     with sqlite_of(server) as database:
         database.execute("BEGIN IMMEDIATE")
         yield
+
+
+@contextmanager
+def frozen(postgres):
+    """Its connections stay open and nothing answers on them, as when its disk hangs."""
+    postmaster = psutil.Process(int((postgres.dir / "postmaster.pid").read_text().split()[0]))
+    postmaster.suspend()
+    processes = family(postmaster.pid)
+    try:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def restart_web(server):
@@ -88,19 +116,3 @@ class Fleet:
 
     def all_alive(self):
         return all(one.poll() is None for one in (self.main.web, self.other.web, self.main.beat, *self.main.workers))
-
-    @contextmanager
-    def frozen_postgres(self):
-        """Its connections stay open and nothing answers on them, as when its disk hangs."""
-        postmaster = psutil.Process(int((self.postgres.dir / "postmaster.pid").read_text().split()[0]))
-        postmaster.suspend()
-        processes = family(postmaster.pid)
-        try:
-            for process in processes:
-                with suppress(psutil.NoSuchProcess):
-                    process.suspend()
-            yield
-        finally:
-            for process in processes:
-                with suppress(psutil.NoSuchProcess):
-                    process.resume()

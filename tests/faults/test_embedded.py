@@ -1,13 +1,14 @@
 """Faults of the one-process server."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import FileLock
 
-from tests.faults.stacks import ALERTING, full_disk, restart_web, sqlite_of, stalled_sqlite
-from tests.faults.traffic import Traffic
+from tests.faults.stacks import ALERTING, family, full_disk, has_ended, restart_web, sqlite_of, stalled_sqlite
+from tests.faults.traffic import PATIENCE, Traffic
 from tests.support import otlp
 from tests.support.client import wait_for
 from tests.support.otlp import agent_run, tool_call
@@ -42,12 +43,33 @@ def evidence_reply(project):
 
 
 def test_a_kill_straight_after_a_200_loses_nothing(server, traffic):
-    traffic.runs_a_round = 300
-    for batch in traffic.new_round():
+    for batch in traffic.new_round(runs=300):
         traffic.deliver(batch)
     traffic.trip()
 
     restart_web(server)
+
+    traffic.assert_exact()
+
+
+def test_a_kill_of_the_folding_process_or_of_its_server_loses_nothing(server, traffic):
+    def folding_process():
+        for batch in traffic.new_round(runs=3000):
+            traffic.deliver(batch)
+        children = family(server.web.pid)[1:]
+        return children and wait_for(lambda: has_database_open(children[0]), PATIENCE) and children[0]
+
+    def has_database_open(process):
+        return any(file.path.endswith("ark.sqlite3") for file in process.open_files())
+
+    if os.cpu_count() == 1:
+        pytest.skip("with one core the server folds by itself")
+    with traffic:
+        orphan = wait_for(folding_process, PATIENCE, "a second process to fold")
+        restart_web(server)
+        wait_for(lambda: has_ended(orphan), what="the folding process to follow its server")
+        wait_for(folding_process, PATIENCE, "a second process to fold").kill()
+        traffic.trip()
 
     traffic.assert_exact()
 
@@ -129,11 +151,10 @@ def test_an_overloaded_project_is_told_to_wait_and_starves_no_other(server, rece
 
 
 def test_commands_beside_a_loaded_server_cause_no_503(server, traffic, tmp_path):
-    traffic.runs_a_round, traffic.pause = 1000, 0.3
-    lines = [json.dumps(otlp.request(batch)) for batch in traffic.new_round()]
+    lines = [json.dumps(otlp.request(batch)) for batch in traffic.new_round(runs=1000)]
     (tmp_path / "runs.jsonl").write_text("\n".join(lines))
     (tmp_path / "slos.yaml").write_text("slos: [{name: tools, indicator: tool_success, target: 50%, window: 1d}]")
-    traffic.runs_a_round = 30
+    traffic.runs_a_round = 40
     project = ("--project", traffic.project.slug)
 
     with traffic:

@@ -3,7 +3,7 @@
 import psycopg
 from redis import Redis
 
-from tests.faults.stacks import Fleet, restart_web
+from tests.faults.stacks import Fleet, frozen, restart_web
 from tests.faults.traffic import Traffic
 from tests.support.client import wait_for
 from tests.support.otlp import tool_call
@@ -62,7 +62,7 @@ def postgres_crashed(fleet, traffic):
 
 def postgres_frozen(fleet, traffic):
     traffic.trip()
-    with fleet.frozen_postgres():
+    with frozen(fleet.postgres):
         traffic.is_refused()
         assert fleet.main.http.get("/healthz").status_code == 200
 

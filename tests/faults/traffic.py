@@ -24,7 +24,7 @@ class Traffic:
     A batch is sent until it is acknowledged and never after, so a span that is lost after a 200 stays lost.
     """
 
-    def __init__(self, project, urls, receiver, *, runs_a_round=10, pause=0.2, seed=0):
+    def __init__(self, project, urls, receiver, *, runs_a_round=16, pause=0.3, seed=0):
         self.project, self.urls, self.receiver = project, urls, receiver
         self.runs_a_round, self.pause, self.random = runs_a_round, pause, random.Random(seed)
         self.http = httpx.Client(timeout=10, trust_env=False, headers={"Authorization": f"Bearer {project.key}"})
@@ -71,10 +71,10 @@ class Traffic:
         self.deliver(event("circuit.open", tool=name, at=ago(0)))
         self._count(spans=1, breaker_trips=1)
 
-    def new_round(self):
+    def new_round(self, runs=None):
         """Batches, which are now part of the truth and so must all be delivered."""
         spans = []
-        for number in itertools.islice(self._numbers, self.runs_a_round):
+        for number in itertools.islice(self._numbers, runs or self.runs_a_round):
             at, tokens, fails = ago(5), 1 + number % 997, number % 10 == 0
             error = "broken" if fails else None
             calls = model_call(tokens_in=tokens, at=at), tool_call(at=at + 1, error=error)
@@ -100,7 +100,7 @@ class Traffic:
 
     def attempt(self, spans):
         """Whether the batch was acknowledged. Any other answer must ask for another attempt."""
-        body = json.dumps(otlp.request(spans), indent=1)
+        body = json.dumps(otlp.request(spans))
         try:
             url = f"{self.random.choice(self.urls)}/v1/traces"
             reply = self.http.post(url, content=body, headers={"Content-Type": "application/json"})
