@@ -5,7 +5,7 @@ import time
 from arkweb.pages import graphs
 from arkweb.pages.base import Context, ProjectPage
 from arkweb.pages.tables import Table
-from reliability.alerts.spend import budget_row
+from reliability.alerts.spend import budget_rows
 from reliability.core.facts import COMPLETE, EXPIRED, NONE, OTHER
 from reliability.reports.costs import GROUPINGS, costs
 from reliability.reports.summary import summary
@@ -35,7 +35,6 @@ class Costs(ProjectPage):
         notes = _REMAINDERS | ({NONE: "Tools’ own charges, and unnamed models"} if group_by == "model" else {})
         if group_by in ("user", "session"):
             notes[OTHER] = f"All but the dearest {_MOST_SPENDERS:,}"
-        now = time.time_ns()
         return {
             "summary": whole,
             "groupings": GROUPINGS,
@@ -47,7 +46,7 @@ class Costs(ProjectPage):
             ],
             "export": self.api("costs", group_by=group_by, format="csv"),
             "unpriced": unpriced_models(self.query)[:20],
-            "budgets": [budget_row(budget, now) for budget in self.project.spend_budgets.all()],
+            "budgets": budget_rows(list(self.project.spend_budgets.all()), time.time_ns()),
         }
 
     def _url(self, group_by: str, key: str) -> str | None:
