@@ -27,7 +27,7 @@ class KeptAdmin(admin.ModelAdmin):
     hints: Mapping[str, str]  # the form's fields, and their help
     mappings: tuple[str, ...] = ()  # those that are typed as YAML
     credentials: tuple[str, ...] = ()  # those that are never shown
-    list_filter: Any = ("project",)
+    list_filter = ("project",)
 
     def store(self, thing: Any, given: dict[str, Any], author: str) -> Any:
         raise NotImplementedError

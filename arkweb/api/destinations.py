@@ -81,7 +81,7 @@ class Destinations(Kept[Destination]):
         # A POST that gets this far has just made the destination: the one time that its secret is shown.
         shows_secret = self.request.method == "POST" and thing.secret
         names = (name for name in DestinationRow.__annotations__ if name != "secret" or shows_secret)
-        return {name: getattr(thing, name) for name in names}
+        return {name: getattr(thing, name, None) for name in names}
 
 
 @describes_list(DestinationRow, DestinationFields, "destinations")

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from reliability.alerts.findings import Finding
 from reliability.books.models import FactRow, SeriesRow
 from reliability.books.series import subject_id
-from reliability.breakers.board import breakers
+from reliability.breakers.board import BreakerRow, breakers
 from reliability.core.breaker import LOOKBACK_CALLS, STALE_AFTER, State
 from reliability.core.contrast import PER_DIMENSION
 from reliability.core.damping import Severity, Signal
@@ -22,14 +22,14 @@ from reliability.rollups.query import Query
 from reliability.slos.causes import EXAMPLES
 
 HOLD = 2
-_SIGNALS = {State.OPEN: Signal.FIRE, State.HALF_OPEN: Signal.KEEP, State.CLOSED: Signal.CLEAR}
+_SIGNALS: dict[str, Signal] = {State.OPEN: Signal.FIRE, State.HALF_OPEN: Signal.KEEP, State.CLOSED: Signal.CLEAR}
 
 
 class _Call(NamedTuple):
     kind: str
     name: str
     outcome: str
-    trace: bytes
+    trace: bytes | memoryview
     run: int
 
 
@@ -44,7 +44,7 @@ def breaker_findings(project: Project, now: int) -> Iterator[Finding]:
             )
 
 
-def _explain(project: Project, row: dict[str, Any], now: int) -> tuple[str, dict[str, Any]]:
+def _explain(project: Project, row: BreakerRow, now: int) -> tuple[str, dict[str, Any]]:
     name, kind, service = row["name"], row["kind"], "" if row["service"] == NONE else row["service"]
     place = f" in {service}" if service else ""
     details: dict[str, Any] = {"labels": {"service": service, "source": row["source"], "watches": kind}}

@@ -120,8 +120,6 @@ class Destination(models.Model):
     # One sender at a time holds this as a lease. A Retry-After is kept here too.
     busy_until = models.DateTimeField(default=timezone.now)
 
-    last_delivery: str | None = None  # its state, where `with_last_delivery` has looked it up
-
     class Meta:
         ordering = ["name"]
         constraints = [models.UniqueConstraint("project", Lower("name"), name="one_destination_a_name")]

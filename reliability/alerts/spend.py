@@ -28,6 +28,7 @@ READ_ONLY = ("id", "from", "to", "spent_usd", "unpriced_calls", "top", "over")
 # Of a limit that each user or agent has, only so many overruns become alerts.
 MOST_ALERTS = 20
 _PAID = (Kind.MODEL, Kind.TOOL)
+_PERIOD = reading.one_of(("day", "month", "daily", "monthly"))
 
 Spender = tuple[str, int, int]  # a key, its cost, and its calls without one
 
@@ -40,7 +41,6 @@ READERS: dict[str, reading.Reader[Any]] = {
     "time_zone": reading.time_zone,
     "severity": reading.one_of(("page", "ticket")),
 }
-_PERIOD = reading.one_of(("day", "month", "daily", "monthly"))
 
 
 def save_budget(budget: SpendBudget, given: Any) -> SpendBudget:

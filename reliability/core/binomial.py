@@ -1,6 +1,6 @@
 """Exact binomial tails, used to tell a real change in an error rate from bad luck."""
 
-from math import exp, lgamma, log, log1p
+from math import exp, lgamma, log, log1p, sqrt
 
 
 def chance_of_at_least(count: int, trials: int, rate: float) -> float:
@@ -14,8 +14,16 @@ def chance_of_at_least(count: int, trials: int, rate: float) -> float:
     return _far_tail(count, trials, rate)
 
 
-def chance_of_at_most(count: int, trials: int, rate: float) -> float:
-    return chance_of_at_least(trials - count, trials, 1 - rate)
+def too_many_for_chance(count: int, trials: int, rate: float, level: float) -> bool:
+    """Whether P(X >= count) is at most `level`, which is 1 in 40 or less."""
+    # No tail is that thin within 1.5 standard deviations, and the sum is slowest there.
+    if count - trials * rate <= 1.5 * sqrt(trials * rate * (1 - rate)):
+        return False
+    return chance_of_at_least(count, trials, rate) <= level
+
+
+def too_few_for_chance(count: int, trials: int, rate: float, level: float) -> bool:
+    return too_many_for_chance(trials - count, trials, 1 - rate, level)
 
 
 def _far_tail(count: int, trials: int, rate: float) -> float:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from reliability.core.binomial import chance_of_at_least, chance_of_at_most
+from reliability.core.binomial import too_few_for_chance, too_many_for_chance
 from reliability.core.budget import Ratio
 from reliability.core.damping import Severity, Signal
 from reliability.core.periods import DAY, HOUR
@@ -87,14 +87,14 @@ class Rule:
         return Outcome.FIRING if self._goes_on(recent) else Outcome.STOPPED
 
     def convinced_by(self, seen: Ratio) -> bool:
-        return seen.bad >= MIN_BAD and chance_of_at_least(*seen, float(self.allowance)) <= self.significance
+        return seen.bad >= MIN_BAD and too_many_for_chance(*seen, float(self.allowance), self.significance)
 
     def _goes_on(self, recent: Recent) -> bool:
         if not _reaches(recent(self.short), self.threshold):
             return False
         if self.severity == Severity.TICKET:
             return True
-        recovered = chance_of_at_most(*recent(SHORTEST), float(self.threshold)) <= RECOVERY_CHANCE
+        recovered = too_few_for_chance(*recent(SHORTEST), float(self.threshold), RECOVERY_CHANCE)
         return recent(FRESH).bad > 0 and not recovered
 
 
@@ -172,7 +172,7 @@ def _has_dropped(rules: list[Rule], recent: Recent) -> bool:
         return True
     rate, long = max(still_bad)
     since = (recent(minutes) for minutes in RECOVERY_LOOKBACKS if minutes < long)
-    return any(chance_of_at_most(*seen, min(rate, 1 - RECOVERY_CHANCE)) <= RECOVERY_CHANCE for seen in since)
+    return any(too_few_for_chance(*seen, min(rate, 1 - RECOVERY_CHANCE), RECOVERY_CHANCE) for seen in since)
 
 
 def _reaches(seen: Ratio, rate: Fraction) -> bool:

@@ -20,7 +20,7 @@ class History:
         bad, total, end = self._bad, self._total, minute + 1
 
         def recent(minutes: int) -> Ratio:
-            start = max(end - minutes, 0)
+            start = end - minutes if minutes < end else 0
             return Ratio(bad[end] - bad[start], total[end] - total[start])
 
         return recent
@@ -42,14 +42,16 @@ def replay(
     """Evaluate at the end of each minute. An episode is yielded as it starts, and gets its end later."""
     phases = dict.fromkeys(Severity, Phase())
     latest: dict[Severity, Episode] = {}
-    # Nearly every minute is calm. The lowest threshold of each window, rounded down, shows that cheaply.
-    gates = {rule.long: float(rule.threshold) * 0.999 for rule in sorted(rules, key=lambda rule: -rule.threshold)}
-    firing = False
+    # Nearly every minute is calm. The thresholds, rounded down, show that cheaply.
+    gates = {
+        severity: [(rule, float(rule.threshold) * 0.999) for rule in rules if rule.severity == severity]
+        for severity in Severity
+    }
     for minute in minutes:
         recent = recent_at(minute)
-        if not firing and not _may_fire(gates, recent):
-            continue
         for severity, before in phases.items():
+            if not before.firing and not _may_fire(gates[severity], recent):
+                continue
             if severity == Severity.PAGE:
                 reading = burn.read_page(rules, recent)
             else:
@@ -62,13 +64,12 @@ def replay(
             phases[severity] = advance(before, reading.signal, minute, burn.HOLD[severity])
             if before.firing and not phases[severity].firing:
                 latest[severity].resolved = minute
-        firing = any(phase.firing for phase in phases.values())
 
 
-def _may_fire(gates: dict[int, float], recent: burn.Recent) -> bool:
-    for minutes, threshold in gates.items():
-        bad, total = recent(minutes)
-        if bad >= burn.MIN_BAD and bad >= total * threshold:
+def _may_fire(gates: list[tuple[burn.Rule, float]], recent: burn.Recent) -> bool:
+    for rule, threshold in gates:
+        seen = recent(rule.long)
+        if seen.bad and seen.bad >= seen.total * threshold and rule.convinced_by(seen):
             return True
     return False
 

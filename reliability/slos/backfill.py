@@ -60,7 +60,7 @@ def restate_counts(project_id: int, day: int, sealed: Collection[int]) -> None:
         stored.count_stored(counter, project_id, start, end)
         for key in [key for key in counter.tallies if key[1] // HOUR in sealed]:
             del counter.tallies[key]
-        _count_own(counter, slo, start, end, hours=sealed)
+        count_own(counter, slo, start, end, hours=sealed)
         with transaction.atomic():
             _replace(slo, counter, start, end)
 
@@ -77,7 +77,7 @@ def _step(slo: Slo) -> None:
         mark, end = "respare_before", slo.respare_before or 0
         latest = _counts(slo, 0, end, [DAYS]).aggregate(latest=Max("minute"))["latest"]
         start = latest or 0
-        _count_own(counter, slo, start, end)
+        count_own(counter, slo, start, end)
     with transaction.atomic():
         current = Slo.objects.select_for_update().filter(pk=slo.pk, **{mark: end}).first()
         if current is None or (current.spec.measure, _new_counter(current).spared) != (counter.measure, counter.spared):
@@ -94,7 +94,8 @@ def _new_counter(slo: Slo) -> Counter:
     return Counter(slo.spec.measure, schedules_for(slo.name, sparing_windows(slo.project_id)))
 
 
-def _count_own(counter: Counter, slo: Slo, start: int, end: int, hours: Collection[int] | None = None) -> None:
+def count_own(counter: Counter, slo: Slo, start: int, end: int, hours: Collection[int] | None = None) -> None:
+    """Add the SLO's own minutes to the counter."""
     methods = {cohort.pk: cohort.method for cohort in slo.cohorts.all()}
     for cohort, minute, *tally in _counts(slo, start, end, [MINUTES]).values_list("cohort", "minute", *Tally._fields):
         if hours is None or minute // HOUR in hours:

@@ -13,7 +13,9 @@ from reliability.core.periods import DAY, end_minute, period_name
 from reliability.core.replay import History, replay
 from reliability.projects.models import Project
 from reliability.slos import stored
+from reliability.slos.backfill import count_own
 from reliability.slos.counter import Counter
+from reliability.slos.define import find_slo
 from reliability.slos.ledger import Ledger
 from reliability.slos.models import Slo
 from reliability.slos.report import clamp_minute, describe, moment
@@ -31,15 +33,22 @@ def backtest(project: Project, spec: Spec, at: int) -> dict[str, Any]:
     earliest = start - max(lookbacks_of(spec))
     windows = [window for window in project.maintenance_windows.all() if window.applies_to(spec.name)]
     counter = Counter(spec.measure, [window.schedule for window in windows if window.exclude_from_budget])
-    stored.count_stored(counter, project.pk, earliest, end)
+    # Counts outlive spans, and a new target or window keeps them. So does its backtest.
+    saved = find_slo(project, spec.name)
+    if saved and saved.spec.measure == spec.measure and not saved.backfilling:
+        count_own(counter, saved, earliest, end)
+        counter.first_seen = {one.method: one.first_seen for one in saved.cohorts.all() if one.first_seen is not None}
+        data_since = saved.data_since
+    else:
+        stored.count_stored(counter, project.pk, earliest, end)
+        data_since = stored.first_minute(project.pk)
 
     edges, falling = (edges_with_data(first, end, counter.first_seen) for first in (start, end - spec.window))
     ledger = Ledger(sorted({*trend_edges(spec, edges), *falling, *(end - minutes for minutes in lookbacks_of(spec))}))
     for (method, minute, spared), tally in counter.tallies.items():
         ledger.add(method, spared, minute, tally)
     ledger.close(counter.first_seen)
-    draft = Slo(project=project, name=spec.name, definition=spec.as_dict(), backfill_before=None)
-    draft.data_since = stored.first_minute(project.pk)
+    draft = Slo(project=project, name=spec.name, definition=spec.as_dict(), backfill_before=None, data_since=data_since)
     standing = Standing(draft, ledger, end, stored.intake_of(project, at))
     return {
         "report": describe(standing),

@@ -9,7 +9,7 @@ from agent_reliability.reliability import AggregationConflict, ReliabilityObserv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reliability.core.binomial import chance_of_at_least, chance_of_at_most
+from reliability.core.binomial import chance_of_at_least, too_many_for_chance
 from reliability.core.budget import Budget, Ratio, Status, Tally, UnknownPolicy, burn_rate
 from reliability.core.cohorts import conflict_reasons, newest
 from reliability.core.facts import Method
@@ -50,7 +50,13 @@ def test_binomial_tails_equal_the_exact_sums(trials, rate):
 
     for count in range(trials + 1):
         assert chance_of_at_least(count, trials, float(rate)) == pytest.approx(float(sum(terms[count:])), rel=1e-9)
-        assert chance_of_at_most(count, trials, float(rate)) == pytest.approx(float(sum(terms[: count + 1])), rel=1e-9)
+
+
+@pytest.mark.parametrize("rate", [1e-4, 0.01, 0.25, 0.5, 0.9, 0.999])
+@pytest.mark.parametrize("trials", [1, 3, 10, 40, 400, 4000])
+def test_the_shortcut_near_the_mean_never_changes_a_verdict(trials, rate):
+    for count in range(trials + 1):
+        assert too_many_for_chance(count, trials, rate, 1 / 40) == (chance_of_at_least(count, trials, rate) <= 1 / 40)
 
 
 def test_the_newest_cohort_is_the_last_introduced_of_those_in_use():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from reliability.books.models import FactRow
 from tests.slos.helpers import create, define, report, runs, verdicts, when
 
 DAY = 24 * 60
@@ -58,3 +59,13 @@ def test_a_conflict_has_no_burn_down_and_no_blended_burn_rate(ark):
 
     assert [point["burn_rates"] for point in points] == [{"2m": 2, "1h": 2}] * 2 + [{"2m": 0, "1h": None}]
     assert ark.get("slos/works/burn-down")["results"] == []
+
+
+def test_the_backtest_of_a_new_target_reads_the_counts_that_saving_it_would_keep(ark):
+    row = define(ark)
+    ark.send(runs(9), runs(1, failing=True))
+    FactRow.objects.all().delete()  # as retention does
+
+    tested = ark.post("slo-backtest", row | {"target": "80%"}).json()
+
+    assert (tested["report"]["status"], tested["burn_down"][-1]["remaining"]) == ("met", 0.5)
