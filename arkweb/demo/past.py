@@ -7,6 +7,7 @@ from django.db.models import F
 
 from arkweb.demo.project import AUTHOR
 from reliability.alerts.evaluate import evaluate
+from reliability.alerts.models import Watch
 from reliability.core.clock import MINUTE, SECOND, to_nanos
 from reliability.projects.models import Project
 from reliability.slos.backtest import backtest
@@ -26,7 +27,7 @@ def backdate_slos(project: Project) -> None:
 
 def raise_past_alerts(project: Project, founded: int) -> None:
     """The real rules are evaluated at the times when a backtest says that they held."""
-    if project.alerts.exists():
+    if project.alerts.filter(started_at__lt=project.created_at).exists():
         return
     for slo in project.slos.filter(name__in=_TROUBLED):
         for episode in backtest(project, slo.spec, founded)["alerts"]:
@@ -36,7 +37,12 @@ def raise_past_alerts(project: Project, founded: int) -> None:
 
 @transaction.atomic
 def _play(project: Project, started: int, resolved: int) -> None:
-    """In one transaction, or an evaluation of the present could come in between and end the alert today."""
+    """Under the lock on the project's turn, or an evaluation of the present could come in between."""
+    Watch.objects.select_for_update().get_or_create(
+        project=project, defaults={"evaluated_at": started, "unbroken_since": started}
+    )
+    if project.alerts.filter(resolved_at=None).exists():
+        return  # it would be resolved before it began
     for moment in (started, resolved - MINUTE, resolved):
         evaluate(project, moment)
     # Another rule that happened to hold has no end in the script, so it is left out.
