@@ -145,3 +145,15 @@ def test_a_recording_sent_one_span_a_request_gives_its_true_totals(ark, folder, 
     ark.replay(list(span_by_span(recording(folder)))[::step], settle_each=True)
 
     assert_truth(ark, folder)
+
+
+def test_a_recording_sent_in_chunks_as_node_does_gives_its_true_totals(server):
+    project = server.project()
+
+    # httpx sends an iterator with no Content-Length.
+    project.replay(
+        (path, {name.lower(): value for name, value in headers.items()}, iter((body[:1000], body[1000:])))
+        for path, headers, body in recording("vercel-ai-v7")
+    )
+
+    assert_truth(project, "vercel-ai-v7")
