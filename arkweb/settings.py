@@ -110,6 +110,7 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
+AXES_SENSITIVE_PARAMETERS = ["username"]  # kept out of the log, since people type their password there
 AXES_HANDLER = "arkweb.sign_in.limit.Handler"
 AXES_LOCKOUT_CALLABLE = "arkweb.sign_in.limit.locked_out"
 AUTH_PASSWORD_VALIDATORS = [
