@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -16,11 +17,12 @@ from django.views import View
 
 from arkweb.pages.addresses import api_url, with_parameters
 from arkweb.pages.frame import frame
-from arkweb.pages.selection import CUSTOM, Selection, zone_of
+from arkweb.pages.selection import CUSTOM, Selection, rfc3339, zone_of
 from arkweb.pages.sharing import shared
 from reliability.core.buckets import STEPS
 from reliability.projects.access import is_at_least, projects_of, role_in
 from reliability.projects.models import Project, Role
+from reliability.reports.labels import last_active_hour
 from reliability.rollups.query import FILTERS, Query
 
 Context = dict[str, Any]
@@ -63,7 +65,8 @@ class ProjectPage(View):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         self.arrived = time.time()
         if not request.user.is_authenticated:
-            return redirect_to_login(request.get_full_path())
+            is_refresh = "X-Ark-Since" in request.headers
+            return HttpResponse(status=403) if is_refresh else redirect_to_login(request.get_full_path())
         self.project = get_object_or_404(projects_of(request.user), slug=kwargs.pop("project"))
         if any("\0" in str(part) for part in kwargs.values()):
             raise Http404
@@ -92,7 +95,7 @@ class ProjectPage(View):
 
     def render(self, status: int = 200, **more: Any) -> HttpResponse:
         """`more` overrides the context: an action passes its form back this way, with the errors."""
-        key = (self.project.pk, self.request.get_full_path(), self.selection.query.zone)
+        key = (self.project.pk, self.request.get_full_path(), timezone.get_current_timezone_name())
         context = {
             "page": self,
             "project": self.project,
@@ -121,6 +124,14 @@ class ProjectPage(View):
     @property
     def query(self) -> Query:
         return self.selection.query
+
+    @cached_property
+    def latest_data(self) -> Context | None:
+        """If the project's latest data is older than the range, when that was and this page for the week up to it."""
+        hour = last_active_hour(self.project.pk)
+        if hour is None or (end := hour + timedelta(hours=1)) > self.selection.since:
+            return None
+        return {"at": hour, "url": self.here(range=None, to=rfc3339(end), **{"from": rfc3339(end - timedelta(days=7))})}
 
     @property
     def actor(self) -> str:

@@ -17,7 +17,7 @@ from reliability.rollups.query import Query
 from reliability.shared_breakers import sharing
 from reliability.shared_breakers.models import SharedBreaker
 
-_MOST_TILES = 12
+_MOST_TILES = 8
 _CHANGES_SHOWN = 20
 _SLOTS = 240  # of a timeline; a stretch is drawn at least one wide, so that a brief trip shows in a month
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from django.urls import get_script_prefix, reverse
+from django.utils import timezone
 
 from arkweb.pages import navigation
 from arkweb.pages.addresses import with_parameters
@@ -51,6 +52,7 @@ def _filters(page: "ProjectPage") -> dict[str, Any]:
     unshown = {name: value for name, value in selection.filters.items() if name not in page.filters}
     return {
         "ranges": [*((name, label) for name, (label, _) in RANGES.items()), (CUSTOM, "Custom")],
+        "zone": timezone.get_current_timezone_name(),
         "choices": choices,
         "kept": kept | unshown,
         "is_set": selection.range != USUAL or any(choice["chosen"] for choice in choices),

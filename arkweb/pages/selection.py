@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -50,6 +50,7 @@ class Selection:
         """A range that cannot be read gives the usual one, and the cause in `problem`."""
         filters = {name: given[name] for name in FILTERS if given.get(name)}
         where = {name: "" if value == NONE else value for name, value in filters.items()}
+        typed_in, zone = zone, _on_the_hour(zone)
         recent = Query.between(project_id, where=where, zone=zone)
         chosen = given.get("range", "").strip().lower() or (CUSTOM if given.get("from") or given.get("to") else USUAL)
         if chosen in RANGES:
@@ -57,7 +58,7 @@ class Selection:
         if chosen != CUSTOM:
             return cls(USUAL, recent, filters, f"The range must be one of {', '.join(RANGES)}.")
         try:
-            since, until = (_moment(given.get(name, ""), zone) for name in ("from", "to"))
+            since, until = (_moment(given.get(name, ""), typed_in) for name in ("from", "to"))
         except (ValueError, OverflowError):
             return cls(USUAL, recent, filters, "The range’s times must be written like 2026-06-01T12:00Z.")
         query = Query.between(project_id, since, until, where, zone)
@@ -87,6 +88,12 @@ class Selection:
         """What a link to another page carries along."""
         times = self.edges if self.range == CUSTOM else {} if self.range == USUAL else {"range": self.range}
         return {**times, **self.filters}
+
+
+def _on_the_hour(zone: tzinfo) -> tzinfo:
+    """Where a chart's buckets begin. In India that is 00:30, since midnight there would need every minute's rollup."""
+    hours, rest = divmod(datetime.now(zone).utcoffset() or timedelta(), timedelta(hours=1))
+    return ZoneInfo(f"Etc/GMT{-hours:+}") if rest else zone
 
 
 def _moment(text: str, zone: tzinfo) -> datetime | None:

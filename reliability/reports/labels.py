@@ -1,7 +1,12 @@
-"""The services, environments, agents and versions that a project has seen."""
+"""What a project has seen at all: which services, environments, agents, versions and models, and until when."""
+
+from datetime import datetime
 
 from reliability.books.models import SeriesRow
+from reliability.core.buckets import HOURS
+from reliability.core.clock import MINUTE, to_datetime
 from reliability.core.facts import NONE, Kind
+from reliability.rollups.models import Rollup
 from reliability.rollups.query import FILTERS
 
 _MOST_VALUES = 200
@@ -21,6 +26,17 @@ def label_values(project_id: int) -> dict[str, list[str]]:
 
 def has_figures(project_id: int) -> bool:
     return SeriesRow.objects.filter(project_id=project_id).exists()
+
+
+def last_active_hour(project_id: int) -> datetime | None:
+    hours = (
+        Rollup.objects.filter(project_id=project_id, resolution=HOURS)
+        .order_by("-bucket")
+        .values_list("bucket", flat=True)
+    )
+    # A run that is known only from its evidence has no spans.
+    latest = [minute for kind in (Kind.SPANS, Kind.RUN) for minute in hours.filter(kind=kind.value)[:1]]
+    return to_datetime(max(latest) * MINUTE) if latest else None
 
 
 def requested_model(project_id: int, answering: str) -> str | None:

@@ -1,5 +1,7 @@
 // Draws the figures that the server wrote into the page. All arithmetic is done there.
 const CONFIG = { displayModeBar: false, responsive: true, showSendToCloud: false, typesetMath: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
+const AXIS_PIXELS = 80;
+const LETTER_PIXELS = 7;
 const drawn = new WeakMap();
 let library;
 
@@ -26,6 +28,15 @@ function parseFigure(json, probe) {
   });
 }
 
+/** Cuts labels to the room that each has; slanted ones would take the height of the chart. */
+function fitLabels(axis, trace, width) {
+  const most = Math.max(Math.floor((width - AXIS_PIXELS) / trace.x.length / LETTER_PIXELS), 4);
+  const cut = (label) => (label.length > most ? `${label.slice(0, most - 1).trimEnd()}…` : label);
+  axis.tickangle = 0;
+  axis.labelalias = Object.fromEntries(trace.x.map((label) => [label, cut(label)]));
+  trace.hovertext = trace.x.map((label) => (label === cut(label) ? "" : label));
+}
+
 // On a touch screen a drag has to scroll.
 const canZoom = () => matchMedia("(pointer: fine)").matches && document.querySelector("#filters [name=range]");
 
@@ -49,6 +60,7 @@ export async function drawCharts({ force = false } = {}) {
     drawn.set(plot, json);
     const { data, layout } = parseFigure(json, plot);
     if (layout.xaxis.type === "date" && canZoom()) [layout.dragmode, layout.xaxis.fixedrange] = ["zoom", false];
+    if (layout.xaxis.type === "category" && data.length) fitLabels(layout.xaxis, data[0], plot.clientWidth);
     Plotly.react(plot, data, layout, CONFIG);
     if (isNew) {
       plot.addEventListener("pointerleave", () => drawCharts());
@@ -62,4 +74,5 @@ export function releaseCharts(node) {
   for (const plot of node.querySelectorAll?.(".js-plotly-plot") ?? []) window.Plotly.purge(plot);
 }
 
+matchMedia("(max-width: 820px)").addEventListener("change", () => drawCharts({ force: true }));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts({ force: true }));

@@ -43,11 +43,10 @@ function apply(html) {
 
 async function fetchPage(since) {
   const response = await fetch(location.href, {
-    headers: since ? { "X-Ark-Since": since } : {},
-    redirect: "manual",
+    headers: { "X-Ark-Since": since ?? "now" },
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  freshness.refused = response.type === "opaqueredirect" || [401, 403, 404].includes(response.status);
+  freshness.refused = [401, 403, 404].includes(response.status);
   if (!response.ok) throw new Error(`The server answered ${response.status}`);
   apply(await response.text());
   freshness.at = Date.now();

@@ -4,10 +4,9 @@ from tests.support.otlp import agent_run, ago, evaluation, event, model_call, to
 from tests.support.services import free_port
 
 MARKUP = [
-    '"><img src=x onerror=alert(1)></script><b class=planted>bold</b>',
-    "<a href='https://example.invalid/'>Plotly</a><br><span style='font-size:90px'>%{x}</span>",
-    '=HYPERLINK("x")+{{7*7}}/../?a=1&b#c',
-    "W" * 500,
+    # The link comes first, since a chart shows only the start of a name.
+    "<a href='https://example.invalid'>x</a>\"></script><img src=x class=planted><span style='font-size:90px'>%{x}",
+    "=SUM(1)+{{7*7}}/../?a=1&b#c".ljust(500, "W"),
 ]
 
 

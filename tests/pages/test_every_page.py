@@ -8,7 +8,7 @@ from importlib.resources import files
 import httpx
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
+from django.test.utils import CaptureQueriesContext, override_script_prefix
 
 from arkweb.pages.navigation import ENTRIES
 from reliability.alerts.evaluate import evaluate
@@ -74,23 +74,22 @@ def get(server, admin_cookies):
         yield http.get
 
 
-def test_every_empty_page_is_sound(server, tab, get):
-    pages = crawl(server.project().slug, get)
+def test_every_empty_page_is_sound(served, tab, get):
+    pages = crawl(served.slug, get)
 
     assert pages.keys() >= {entry.url_name for entry in ENTRIES}
     assert_sound(tab, pages, "empty")
 
 
-def test_every_page_is_sound_when_full_of_markup_and_long_names(server, tab, get):
-    project = server.project()
-    fill(project, MARKUP)
-    wait_for(lambda: any(alert["causes"] for alert in project.rows("alerts")), what="an alert")
-    pages = crawl(project.slug, get)
+def test_every_page_is_sound_when_full_of_markup_and_long_names(served, tab, get):
+    fill(served, MARKUP)
+    wait_for(lambda: any(alert["causes"] for alert in served.rows("alerts")), what="an alert")
+    pages = crawl(served.slug, get)
 
     assert pages.keys() == PAGES.keys()
-    assert_sound(tab, pages | {"users": (f"/p/{project.slug}/costs?group_by=user", "")}, "full")
-    for slo in project.rows("slos"):  # or the shared server would go on evaluating them
-        project.request("DELETE", f"slos/{slo['name']}")
+    assert_sound(tab, pages | {"users": (f"/p/{served.slug}/costs?group_by=user", "")}, "full")
+    for slo in served.rows("slos"):  # or the shared server would go on evaluating them
+        served.request("DELETE", f"slos/{slo['name']}")
 
 
 @pytest.fixture
@@ -151,3 +150,16 @@ def test_every_link_to_the_api_answers(filled):
     assert {link: reply.text for link in sources if (reply := client.get(link)).status_code != 200} == {}
     for url, text in pages.values():
         assert text.count("data-figure=") == text.count('as JSON">'), f"{url} has a chart that names no source"
+
+
+def test_every_address_on_every_page_stays_under_the_sub_path(filled, settings):
+    project = filled(1)
+    client = member(project.project)
+    pages = crawl(project.slug, lambda url: client.get(url, follow=True))
+    settings.FORCE_SCRIPT_NAME, settings.STATIC_URL = "/ark", "/ark/static/"
+
+    with override_script_prefix("/ark/"):
+        for name, (url, _) in pages.items():
+            addresses = re.findall(r'(?:href|src|action|data-[a-z]+)="(/[^"]*)"', client.get(url).text)
+            assert len(addresses) > 20, name
+            assert [address for address in addresses if not address.startswith("/ark/")] == [], name

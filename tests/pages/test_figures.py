@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.pages.crawling import links
-from tests.support.otlp import START, agent_run, evaluation, event, model_call, tool_call
+from tests.support.otlp import START, agent_run, evaluation, event, model_call, span, tool_call
 from tests.support.pages import member
 
 
@@ -186,3 +186,17 @@ def test_only_an_editor_forces_a_breaker(ark):
     assert [(row["forced_by"], row["reason"]) for row in ark.rows("shared-breakers")] == [
         (editor.user.username, "refund storm")
     ]
+
+
+def test_an_empty_range_leads_to_the_latest_data(ark, page):
+    ark.send(agent_run(tool_call(at=-400 * 86_400), at=-400 * 86_400))
+
+    for path in ("", "tools"):
+        url = html.unescape(re.search('href="([^"]*)">Go to the latest data', page(path).text)[1])
+        assert "name=search" in page(url.rpartition("/")[2]).text
+
+
+def test_spans_that_say_nothing_about_agents_are_explained(ark, page):
+    ark.send(span("GET /health"))
+
+    assert "1 span arrived, but none about an agent" in page("").text

@@ -63,16 +63,25 @@ def test_a_range_that_cannot_be_read_is_named(ark, query, cause):
     assert cause in member(ark.project).get(f"/p/{ark.slug}/?{query}").text
 
 
-def test_the_first_span_turns_the_settings_into_the_overview(server, tab):
-    project = server.project()
-    tab.goto(f"/p/{project.slug}/")
+def test_the_first_span_turns_the_settings_into_the_overview(served, tab):
+    tab.goto(f"/p/{served.slug}/")
     tab.get_by_role("button", name="Fill in a new key").click()
     expect(tab.get_by_text("is not shown again")).to_be_visible()
     expect(tab.locator("#connection")).to_have_text("Live")
-    project.key = tab.locator("#exporter pre").inner_text().rpartition("%20")[2].strip('"')
+    served.key = tab.locator("#exporter pre").inner_text().rpartition("%20")[2].strip('"')
 
-    project.send(agent_run(model_call()), settle=False)
+    served.send(agent_run(model_call()), settle=False)
 
     expect(tab.locator(".stat", has_text="Runs").first.locator(".value")).to_have_text("1")
     expect(tab.get_by_label("Time range")).to_be_visible()
     expect(tab.locator("#exporter")).to_have_count(0)
+
+
+def test_a_refresh_leaves_messages_for_the_page_and_is_refused_once_signed_out(ark):
+    client, url, refresh = member(ark.project), f"/p/{ark.slug}/breakers", {"X-Ark-Since": "now"}
+    client.post(url, {"action": "force", "name": "gateway"})
+
+    assert "until you close it.</p>" not in client.get(url, headers=refresh).text
+    assert "until you close it.</p>" in client.get(url).text
+    client.logout()
+    assert client.get(url, headers=refresh).status_code == 403

@@ -25,11 +25,10 @@ def checkout(error=None, seconds_ago=20, **options):
     return agent_run(*calls, at=at, error=error, **options)
 
 
-def test_from_an_alert_to_the_failing_tool_to_a_failed_run_in_three_clicks(server, tab):
-    project = server.project()
-    project.post("slos", {"name": "checkout", "indicator": "run_success", "target": "99%", "window": "1d"})
-    open_live(tab, f"/p/{project.slug}/")
-    project.send(
+def test_from_an_alert_to_the_failing_tool_to_a_failed_run_in_three_clicks(served, tab):
+    served.post("slos", {"name": "checkout", "indicator": "run_success", "target": "99%", "window": "1d"})
+    open_live(tab, f"/p/{served.slug}/")
+    served.send(
         *(checkout() for _ in range(5)), *(checkout(("TimeoutError", "gateway timed out"), 15) for _ in range(20))
     )
 
@@ -46,10 +45,9 @@ def test_from_an_alert_to_the_failing_tool_to_a_failed_run_in_three_clicks(serve
     assert (run["status"], run["steps"][0]["action"], run["cost_usd"]) == ("failed", "charge_card", 0.15)
 
 
-def test_a_breaker_and_the_cost_graph_change_with_no_reload(server, tab):
-    project = server.project()
-    project.send(checkout(), event("circuit.close", tool="gateway", at=ago(10)))
-    open_live(tab, f"/p/{project.slug}/")
+def test_a_breaker_and_the_cost_graph_change_with_no_reload(served, tab):
+    served.send(checkout(), event("circuit.close", tool="gateway", at=ago(10)))
+    open_live(tab, f"/p/{served.slug}/")
     breaker = tab.locator("#breakers li", has_text="gateway")
     drawn = (
         "(dollars) => Math.abs(document.querySelector('.plot').data?.[0].y.reduce((a, b) => a + b) - dollars) < 1e-9"
@@ -57,21 +55,20 @@ def test_a_breaker_and_the_cost_graph_change_with_no_reload(server, tab):
     expect(breaker).to_contain_text("Closed")
     tab.wait_for_function(drawn, arg=0.15)
 
-    project.send(checkout(), event("circuit.open", tool="gateway", at=ago(0)), settle=False)
+    served.send(checkout(), event("circuit.open", tool="gateway", at=ago(0)), settle=False)
 
     expect(breaker).to_contain_text("Open")
     tab.wait_for_function(drawn, arg=0.3)
     assert tab.evaluate("window.notReloaded")
 
 
-def test_rows_hold_still_under_the_pointer(server, tab):
-    project = server.project()
-    project.send(tool_call(tool="a", error="no"), tool_call(tool="a"), tool_call(tool="b"))
-    open_live(tab, f"/p/{project.slug}/tools")
+def test_rows_hold_still_under_the_pointer(served, tab):
+    served.send(tool_call(tool="a", error="no"), tool_call(tool="a"), tool_call(tool="b"))
+    open_live(tab, f"/p/{served.slug}/tools")
     names = tab.locator("#calls th a")
     names.first.hover()
 
-    project.send(*(tool_call(tool="b", at=5, error="no") for _ in range(9)))
+    served.send(*(tool_call(tool="b", at=5, error="no") for _ in range(9)))
 
     expect(tab.locator("#calls")).to_contain_text("Last 3 calls failed")
     expect(names).to_have_text(["a", "b"])
@@ -79,14 +76,13 @@ def test_rows_hold_still_under_the_pointer(server, tab):
     expect(names).to_have_text(["b", "a"])
 
 
-def test_an_operator_forces_a_shared_breaker_open_and_closes_it(server, tab):
-    project = server.project()
+def test_an_operator_forces_a_shared_breaker_open_and_closes_it(served, tab):
 
     def replica_sees():
-        return project.post("shared-breakers/sync", {"breakers": [{"name": "gateway"}]}).json()["results"][0]["state"]
+        return served.post("shared-breakers/sync", {"breakers": [{"name": "gateway"}]}).json()["results"][0]["state"]
 
     assert replica_sees() == "closed"
-    tab.goto(f"/p/{project.slug}/breakers")
+    tab.goto(f"/p/{served.slug}/breakers")
     tab.on("dialog", lambda dialog: dialog.accept())
 
     tab.locator("#shared-breakers").get_by_role("button", name="Force open").click()
@@ -98,10 +94,9 @@ def test_an_operator_forces_a_shared_breaker_open_and_closes_it(server, tab):
     assert replica_sees() == "closed"
 
 
-def test_the_keyboard_reaches_a_filter_and_a_run(server, tab):
-    project = server.project()
-    project.send(checkout(agent="a"), checkout(agent="b"), checkout(agent="c"))
-    tab.goto(f"/p/{project.slug}/runs")
+def test_the_keyboard_reaches_a_filter_and_a_run(served, tab):
+    served.send(checkout(agent="a"), checkout(agent="b"), checkout(agent="c"))
+    tab.goto(f"/p/{served.slug}/runs")
 
     def tab_to(selector):
         for _ in range(40):
@@ -122,14 +117,13 @@ def test_the_keyboard_reaches_a_filter_and_a_run(server, tab):
     expect(tab.locator("h1")).to_have_text("b")
 
 
-def test_times_are_the_viewers_and_a_drag_across_a_chart_sets_the_range(server, browser, admin_cookies):
-    project = server.project()
-    project.send(checkout())
-    ended = datetime.fromisoformat(project.runs()[0]["ended_at"])
+def test_times_are_the_viewers_and_a_drag_across_a_chart_sets_the_range(server, served, browser, admin_cookies):
+    served.send(checkout())
+    ended = datetime.fromisoformat(served.runs()[0]["ended_at"])
     with browser.new_context(base_url=server.url, timezone_id="Asia/Kathmandu") as context:
         context.add_cookies(admin_cookies)
         tab = context.new_page()
-        tab.goto(f"/p/{project.slug}/runs", timeout=60_000)
+        tab.goto(f"/p/{served.slug}/runs", timeout=60_000)
         local = ended.astimezone(ZoneInfo("Asia/Kathmandu")).strftime("%H:%M:%S")
         expect(tab.locator("#runs time")).to_contain_text(local, timeout=60_000)
 

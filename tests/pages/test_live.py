@@ -26,12 +26,11 @@ def socket(server, query="", **headers):
     return connect(f"ws://127.0.0.1:{server.port}/ws/v1/live{query}", additional_headers=headers, open_timeout=60)
 
 
-def test_heavy_traffic_gives_two_updates_a_second_and_the_last_is_complete(server):
-    project = server.project()
-    with socket(server, Authorization=f"Bearer {project.key}") as live:
+def test_heavy_traffic_gives_two_updates_a_second_and_the_last_is_complete(server, served):
+    with socket(server, Authorization=f"Bearer {served.key}") as live:
         began = time.time()
         for _ in range(60):
-            project.send(agent_run(model_call()), settle=False)
+            served.send(agent_run(model_call()), settle=False)
             time.sleep(0.02)
         summaries = []
         while not summaries or summaries[-1]["runs"] < 60:
@@ -39,7 +38,7 @@ def test_heavy_traffic_gives_two_updates_a_second_and_the_last_is_complete(serve
             summaries += [message["data"]] if message["type"] == "summary" else []
 
     assert len(summaries) <= (time.time() - began) * 2 + 1
-    assert summaries[-1] == project.get("summary")
+    assert summaries[-1] == served.get("summary")
 
 
 @pytest.fixture
@@ -91,19 +90,18 @@ def test_shared_figures_carry_nothing_of_the_first_viewer(ark):
     assert 'value="release"' not in member(ark.project, "viewer").get(url, headers=since).text
 
 
-def test_a_member_who_is_removed_stops_receiving(server, browser):
-    project = server.project()
-    project.send(agent_run())
+def test_a_member_who_is_removed_stops_receiving(server, served, browser):
+    served.send(agent_run())
     with browser.new_context() as context:
         expect.set_options(timeout=60_000)
         tab = context.new_page()
-        tab.goto(server.python(DJANGO + JOIN, project.slug).strip(), timeout=60_000)
+        tab.goto(server.python(DJANGO + JOIN, served.slug).strip(), timeout=60_000)
         expect(tab.locator("#connection")).to_have_text("Live")
         cookie = "; ".join(f"{one['name']}={one['value']}" for one in context.cookies())
-        with socket(server, f"?project={project.slug}", Cookie=cookie, Origin=server.url) as live:
-            server.python(DJANGO + LEAVE, project.slug)
+        with socket(server, f"?project={served.slug}", Cookie=cookie, Origin=server.url) as live:
+            server.python(DJANGO + LEAVE, served.slug)
 
-            project.send(agent_run())
+            served.send(agent_run())
 
             with pytest.raises(ConnectionClosed) as closed:
                 while True:
