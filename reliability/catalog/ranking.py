@@ -8,16 +8,14 @@ from django.utils import timezone
 
 from reliability.catalog import savings
 from reliability.catalog.shelf import Shelf, current_shelf
-from reliability.catalog.traces import open_breakers
 from reliability.core.clock import DAY, to_nanos
 from reliability.core.ranking.definitions import Detail, Form, fit
 from reliability.core.ranking.match import Match, match
 from reliability.core.ranking.memory import Query
-from reliability.core.ranking.record import Evidence, Record, decay, is_failing
+from reliability.core.ranking.record import Record
 from reliability.core.ranking.score import Ranked, rank
 
 LONGEST_QUERY = 10_000
-_NO_EVIDENCE = Evidence()
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def catalog_rows(project_id: int) -> list[CatalogRow]:
     now = to_nanos(timezone.now())
     if (shelf := current_shelf(project_id, now // DAY)) is None:
         return []
-    records = _records(shelf, now)
+    records = shelf.records.current(now)
     return [
         {
             "name": name,
@@ -127,20 +125,7 @@ def _best(shelf: Shelf, request: Request, among: set[int], now: int) -> list[Ran
     matches = match(query, shelf.index, shelf.memories, among=among, today=shelf.today, cosines=cosines)
     if request.wide:
         matches = dict.fromkeys(among, Match()) | matches
-    return rank({shelf.names[place]: found for place, found in matches.items()}, _records(shelf, now))[: request.k]
-
-
-def _records(shelf: Shelf, now: int) -> dict[str, Record]:
-    """Of the tools that spans, feedback or a breaker say anything about."""
-    seen, taught, stopped = shelf.traces.read(), shelf.experiences, open_breakers(shelf.project_id, now)
-    records = {}
-    for name in shelf.places.keys() & {*seen.evidence, *taught, *stopped}:
-        evidence, latest = seen.evidence.get(name, _NO_EVIDENCE), seen.latest.get(name, [])
-        if experience := taught.get(name):
-            evidence = evidence.plus(experience.evidence, decay(shelf.today - experience.day))
-            latest = [*latest, *experience.latest]
-        records[name] = Record.of(evidence, failing=is_failing(latest, now), breaker_open=name in stopped)
-    return records
+    return rank({shelf.names[place]: found for place, found in matches.items()}, shelf.records.current(now), request.k)
 
 
 def _ranked_row(tool: Ranked, form: Form, digest: str) -> RankedRow:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from reliability.catalog.embedding import embedder
 from reliability.catalog.models import Catalog, CatalogTool, ToolExperience
-from reliability.catalog.traces import Traces
+from reliability.catalog.records import Records
 from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.definitions import Forms
-from reliability.core.ranking.experience import Experience, decode
+from reliability.core.ranking.experience import decode
 from reliability.core.ranking.memory import Memories
 
 if TYPE_CHECKING:
@@ -34,9 +34,8 @@ class Shelf:
         self.forms = [Forms.of(definition) for definition in definitions]
         self.index = Index(definitions)
         self.space = model.space(definitions, [_vector(tool, model) for tool in tools]) if model and tools else None
-        self.traces = Traces(catalog.pk, today)
+        self.records = Records(catalog.pk, self.places, today)
         self.memories = Memories()
-        self.experiences: dict[str, Experience] = {}
         self.examples: dict[int, list[bytes]] = {}
         self.version = 0
 
@@ -44,7 +43,7 @@ class Shelf:
         """Reads what feedback has changed. Versions commit in order, since their writers hold the catalog's lock."""
         if version <= self.version:
             return
-        experiences = dict(self.experiences)  # other threads may be going through the old one
+        experiences = {}
         changed = ToolExperience.objects.filter(project_id=self.project_id, version__gt=self.version)
         for name, contents in changed.values_list("name", "contents"):
             if (place := self.places.get(name)) is not None:
@@ -52,7 +51,8 @@ class Shelf:
                 self.memories.put(place, experience.memory)
                 if self._model:
                     self.examples[place] = experience.vectors(self._model.id, self.today)
-        self.experiences, self.version = experiences, version
+        self.records.teach(experiences)
+        self.version = version
 
 
 class _Slot:

@@ -6,6 +6,7 @@ The constants were tuned by cross-validation on ToolE's history (`benchmarks/ran
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.memory import PAIR_WEIGHT, Memories, Query, claims, evidence
@@ -34,8 +35,7 @@ class Cosines:
     remembered: Mapping[int, float]
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     relevance: float = 0.0  # 1 for the tool whose description fits best
     familiarity: float = 0.0  # approaches 1 for a tool that has worked on this very query
 
@@ -71,8 +71,11 @@ def match(
         among = [t for t in among if t in relevance or familiarity.get(t) or cosines.described[t] >= RELATED_COSINE]
         relevance = _hybrid_relevance(relevance, cosines.described, among)
 
-    fits = {tool: (relevance.get(tool, 0.0), familiarity.get(tool, 0.0)) for tool in among}
-    return {tool: Match(fit[0], _level_off(fit[1])) for tool, fit in fits.items() if sum(fit) >= LEAST_MATCH}
+    return {
+        tool: Match(described_fit, _level_off(familiar))
+        for tool in among
+        if (described_fit := relevance.get(tool, 0.0)) + (familiar := familiarity.get(tool, 0.0)) >= LEAST_MATCH
+    }
 
 
 def _familiarity(

@@ -44,10 +44,10 @@ class Record:
     breaker_open: bool = False
 
     @classmethod
-    def of(cls, evidence: Evidence, *, failing: bool, breaker_open: bool) -> "Record":
+    def of(cls, evidence: Evidence, *, failing: bool) -> "Record":
         mean_ms = evidence.ms / evidence.timed if evidence.timed else None
         mean_usd = evidence.usd / evidence.costed if evidence.costed else None
-        return cls(evidence.successes, evidence.failures, mean_ms, mean_usd, failing, breaker_open)
+        return cls(evidence.successes, evidence.failures, mean_ms, mean_usd, failing)
 
     @property
     def calls(self) -> float:

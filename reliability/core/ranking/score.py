@@ -1,5 +1,6 @@
 """Six signals to one score, and scores to an order."""
 
+from bisect import insort
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import log10
@@ -37,21 +38,37 @@ class Ranked:
     matched: bool
 
 
-def rank(matches: Mapping[str, Match], records: Mapping[str, Record]) -> list[Ranked]:
-    """Best first. Behind all others come tools that do not fit at all, then those whose breaker is open."""
+def rank(matches: Mapping[str, Match], records: Mapping[str, Record], k: int) -> list[Ranked]:
+    """The best k, in order. Behind all others come tools that do not fit at all, then those whose breaker is open."""
     # An unmeasured tool is taken to be typical. Taken as free and instant, it would beat every measured one.
     typical_ms = _median(record.mean_ms for record in records.values())
     typical_usd = _median(record.mean_cost_usd for record in records.values())
-    ranked = [
-        _score(name, fit, records.get(name, _NO_RECORD), typical_ms, typical_usd) for name, fit in matches.items()
-    ]
-    return sorted(ranked, key=lambda tool: (tool.record.breaker_open, not tool.matched, -tool.score, tool.name))
+    best: list[Ranked] = []
+    for ceiling, name in sorted([(_ceiling(match), name) for name, match in matches.items()], reverse=True):
+        if len(best) == k and _place(best[-1])[:3] < (False, False, -ceiling):
+            break
+        insort(best, _score(name, matches[name], records.get(name, _NO_RECORD), typical_ms, typical_usd), key=_place)
+        del best[k:]
+    return best
+
+
+def _place(tool: Ranked) -> tuple[bool, bool, float, str]:
+    return tool.record.breaker_open, not tool.matched, -tool.score, tool.name
+
+
+def _candidacy(match: Match) -> float:
+    """Relevance draws the candidates: the worse a tool fits, the less a good record can lift it above a new tool."""
+    return min(match.relevance + match.familiarity, 1.0) ** 3
+
+
+def _ceiling(match: Match) -> float:
+    """What no record could lift a tool's score above, rounding included."""
+    earned = _candidacy(match) * (WEIGHTS.success / 2 + WEIGHTS.confidence)
+    return WEIGHTS.relevance * match.relevance + MOST_BONUS * match.familiarity + WEIGHTS.success / 2 + earned + 1e-6
 
 
 def _score(name: str, match: Match, record: Record, typical_ms: float, typical_usd: float) -> Ranked:
-    fit = match.relevance + match.familiarity
-    # Relevance draws the candidates: the worse a tool fits, the less its good record can lift it above a new tool.
-    candidacy = min(fit, 1.0) ** 3
+    candidacy = _candidacy(match)
     success = record.success
     signals = Signals(
         relevance=match.relevance,
@@ -65,7 +82,7 @@ def _score(name: str, match: Match, record: Record, typical_ms: float, typical_u
     score = sum(weight * signal for weight, signal in zip(WEIGHTS, signals, strict=True))
     if record.failing:
         score -= abs(score) / 2  # halving a negative score would raise it
-    return Ranked(name, round(score, 9), signals, record, matched=fit > 0)
+    return Ranked(name, round(score, 9), signals, record, matched=match.relevance + match.familiarity > 0)
 
 
 def _cost(usd: float) -> float:
