@@ -35,12 +35,15 @@ def learn(project_id: int, outcomes: Sequence[Outcome]) -> set[str]:
     catalog, model, now = Catalog.objects.get(pk=project_id), embedder(), to_nanos(timezone.now())
     model_id = model.id if model else None
     before = _experiences(project_id, names, after=0)
-    lessons: dict[str, list[Lesson]] = {}
-    for name in names:
-        room = MOST_EXAMPLES - len(before[name].vectors(model.id, now // DAY)) if model else 0
-        worked = list(dict.fromkeys(outcome.query for outcome in by_tool[name] if outcome.success))
-        vectors = {query: model.embed(query) for query in worked[:room]} if model else {}
-        lessons[name] = [_lesson(outcome, catalog.salt, vectors.get(outcome.query)) for outcome in by_tool[name]]
+    vectors = {}
+    if model:
+        wanted: dict[str, None] = {}
+        for name in names:
+            room = MOST_EXAMPLES - len(before[name].vectors(model.id, now // DAY))
+            worked = dict.fromkeys(outcome.query for outcome in by_tool[name] if outcome.success and outcome.query)
+            wanted |= dict.fromkeys(list(worked)[:room])
+        vectors = dict(zip(wanted, model.embed_all(list(wanted)), strict=True))
+    lessons = {name: [_lesson(o, catalog.salt, vectors.get(o.query)) for o in by_tool[name]] for name in names}
     # Worked out ahead, and again under the lock only for tools that another request has taught meanwhile.
     learned = {name: encode(before[name].learn(lessons[name], now, model_id)) for name in names}
     with transaction.atomic():

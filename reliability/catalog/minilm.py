@@ -8,6 +8,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import file_digest
 from pathlib import Path
 
@@ -25,6 +26,8 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 _TOKENIZER = "tokenizer.json"
 _MOST_TOKENS = 128
 _MOST_CHARACTERS = 2_000
+_MANY = 8
+_MOST_THREADS = 4
 # Remembered queries are compared only for so many tools, those whose descriptions are nearest.
 _SHORTLIST = 200
 
@@ -60,8 +63,14 @@ class Embedder:
         mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
         return bytes(np.round(127 * mean / np.abs(mean).max()).astype(np.int8))
 
-    def embed_tool(self, definition: Definition) -> bytes:
-        return self.embed(f"{spaced(definition['name'])}: {definition.get('description') or ''}")
+    def embed_all(self, texts: Sequence[str]) -> list[bytes]:
+        if len(texts) < _MANY:
+            return [self.embed(text) for text in texts]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "ark-embed") as threads:
+            return list(threads.map(self.embed, texts))
+
+    def embed_tools(self, definitions: Sequence[Definition]) -> list[bytes]:
+        return self.embed_all([f"{spaced(tool['name'])}: {tool.get('description') or ''}" for tool in definitions])
 
     def space(self, definitions: Sequence[Definition], vectors: Sequence[bytes]) -> "Space":
         return Space(self, definitions, vectors)

@@ -26,7 +26,12 @@ def register(project_id: int, definitions: Sequence[Definition]) -> dict[str, in
     total = len(known)
     if changed:
         _check_room(project_id, texts)  # before the work of embedding
-        rows = [_row(project_id, definition, texts[definition["name"]]) for definition in changed]
+        model = embedder()
+        vectors = model.embed_tools(changed) if model else [b""] * len(changed)
+        rows = [
+            (project_id, name, text, digest(definition), len(text), model.id if model else "", vector)
+            for (name, text), definition, vector in zip(texts.items(), changed, vectors, strict=True)
+        ]
         with transaction.atomic():
             _new_edition(project_id)
             total = _check_room(project_id, texts)
@@ -49,12 +54,6 @@ def _new_edition(project_id: int) -> None:
     """It also locks the catalog until the transaction ends."""
     Catalog.objects.bulk_create([Catalog(project_id=project_id)], ignore_conflicts=True)
     Catalog.objects.filter(pk=project_id).update(edition=F("edition") + 1)
-
-
-def _row(project_id: int, definition: Definition, text: str) -> hotwrite.Row:
-    model = embedder()
-    embedded = (model.id, model.embed_tool(definition)) if model else ("", b"")
-    return project_id, definition["name"], text, digest(definition), len(text), *embedded
 
 
 def _check_room(project_id: int, texts: dict[str, str]) -> int:

@@ -5,9 +5,12 @@ import threading
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
+from django.db import transaction
+
 from reliability.catalog.embedding import embedder
 from reliability.catalog.models import Catalog, CatalogTool, ToolExperience
 from reliability.catalog.records import Records
+from reliability.chunks import chunks
 from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.definitions import Forms
 from reliability.core.ranking.experience import decode
@@ -33,7 +36,7 @@ class Shelf:
         self.digests = [tool.digest for tool in tools]
         self.forms = [Forms.of(definition) for definition in definitions]
         self.index = Index(definitions)
-        self.space = model.space(definitions, [_vector(tool, model) for tool in tools]) if model and tools else None
+        self.space = model.space(definitions, _vectors(tools, model)) if model and tools else None
         self.records = Records(catalog.pk, self.places, today)
         self.memories = Memories()
         self.examples: dict[int, list[bytes]] = {}
@@ -93,10 +96,16 @@ def _make_way() -> None:
             _slots.popitem(last=False)
 
 
-def _vector(tool: CatalogTool, model: "Embedder") -> bytes:
-    """Made now for a tool that was registered without the model, or with another."""
-    if tool.embedder != model.id:
-        tool.vector = model.embed_tool(json.loads(tool.definition))
-        unchanged = CatalogTool.objects.filter(project_id=tool.project_id, name=tool.name, digest=tool.digest)
-        unchanged.update(embedder=model.id, vector=tool.vector)
-    return bytes(tool.vector)
+def _vectors(tools: list[CatalogTool], model: "Embedder") -> list[bytes]:
+    """Made now for the tools that were registered without the model, or with another."""
+    lacking = [tool for tool in tools if tool.embedder != model.id]
+    for tool, vector in zip(lacking, model.embed_tools([json.loads(t.definition) for t in lacking]), strict=True):
+        tool.vector = vector
+    for some in chunks(lacking, 100):
+        with transaction.atomic():
+            # In turn with registering, which locks the same rows in another order.
+            Catalog.objects.select_for_update().get(pk=some[0].project_id)
+            for tool in some:
+                unchanged = CatalogTool.objects.filter(pk=tool.pk, digest=tool.digest)
+                unchanged.update(embedder=model.id, vector=tool.vector)
+    return [bytes(tool.vector) for tool in tools]
