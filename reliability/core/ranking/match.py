@@ -1,6 +1,6 @@
 """How well each tool fits a query: by what it says of itself, and by what it has worked for.
 
-The constants were tuned by cross-validation on ToolE's history (`benchmarks/ranking_recall.py --folds`).
+The constants were tuned by cross-validation on ToolE's history; `benchmarks/ranking_recall.py --folds` measures that.
 """
 
 from collections import Counter, defaultdict
@@ -12,19 +12,18 @@ from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.memory import PAIR_WEIGHT, Memories, Query, claims, evidence
 
 LEAST_MATCH = 0.02
-MEMORY_GAIN = 44.0
+MEMORY_GAIN = 62.0
 TYPICAL_BM25 = 18.0  # of the best tool for a query
-# A word loses weight once this many other tools have worked for it, and faster the smaller the scale.
-COMMON_AFTER = 3.0
-COMMON_SCALE = 2.0
+# A word loses weight once others hold it more firmly than any one tool can, and faster the smaller the scale.
+COMMON_AFTER = 1.5
+COMMON_SCALE = 1.0
 
 # With the embedding model.
 LEXICAL_SHARE = 0.4
-UNRELATED_COSINE = 0.05  # typical of a query and a tool that has nothing to do with it
 RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
 SIMILAR_COSINE = 0.28  # from here on, a remembered query counts
 VECTOR_GAIN = 1.5
-HYBRID_WORD_MEMORY = 0.4
+HYBRID_WORD_MEMORY = 0.45
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +86,19 @@ def _familiarity(
             for tool, amount in evidence(holders).items():
                 totals[tool] += weight * amount
     # Memory counts for less beside a description that fits very well, and for less per word in a long query.
-    scale = MEMORY_GAIN / (max(best, TYPICAL_BM25) + TYPICAL_BM25) * (12 / max(len(words), 8)) ** 0.35
+    scale = MEMORY_GAIN / (max(best, TYPICAL_BM25) + TYPICAL_BM25) * (12 / max(len(words), 8)) ** 0.6
     # One word in common is no similar query: a tool must know more of the words than the best description has.
     enough = min(leader_words + 1, len(words)) or 1
     known = Counter(tool for holders in words for tool in holders)
-    return {tool: scale * total * min(known[tool] / enough, 1.0) for tool, total in totals.items()}
+    return {tool: scale * total * min(known[tool] / enough, 1.0) ** 0.5 for tool, total in totals.items()}
 
 
 def _hybrid_relevance(
     lexical: Mapping[int, float], cosines: Sequence[float], among: Collection[int]
 ) -> dict[int, float]:
-    nearness = {tool: max(cosines[tool] - UNRELATED_COSINE, 0.0) for tool in among}
+    nearness = {tool: max(cosines[tool], 0.0) for tool in among}
     # When nothing is near, the nearest is not called a perfect fit.
-    nearest = max([0.2, *nearness.values()])
+    nearest = max([0.25, *nearness.values()])
     return {
         tool: LEXICAL_SHARE * lexical.get(tool, 0.0) + (1 - LEXICAL_SHARE) * near / nearest
         for tool, near in nearness.items()

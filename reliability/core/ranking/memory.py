@@ -104,7 +104,7 @@ def claims(holders: Mapping[int, float]) -> dict[int, float]:
 def evidence(held: Mapping[int, float]) -> dict[int, float]:
     """How far a term points to each tool that holds it: little if many others hold it too."""
     crowd = sum(held.values()) + 1.4
-    return {tool: claim * (claim / crowd) ** 0.8 for tool, claim in held.items()}
+    return {tool: claim * claim / crowd for tool, claim in held.items()}
 
 
 def _hashes(terms: Iterable[str], salt: bytes) -> tuple[int, ...]:
