@@ -106,3 +106,11 @@ def test_starting_imports_no_model_library_and_loading_them_leaves_no_tracker(tm
     subprocess.run([sys.executable, "-c", code], env=env, check=True)
 
     assert not list(tmp_path.iterdir())  # ONNX Runtime's telemetry would have made a device id here
+
+
+def test_a_well_used_tool_does_not_push_out_a_relevant_new_one(ark, semantic):
+    stock(ark, "alpha")
+
+    teach(ark, "send_email", *[True] * 500, query="email the city council for me")
+
+    assert order(ark, "weather forecast for my city", k=1) == ["alpha"]

@@ -12,7 +12,7 @@ from reliability.core.ranking.bm25 import Index
 from reliability.core.ranking.memory import PAIR_WEIGHT, Memories, Query, claims, evidence
 
 LEAST_MATCH = 0.02
-MEMORY_GAIN = 62.0
+MEMORY_GAIN = 56.0
 TYPICAL_BM25 = 18.0  # of the best tool for a query
 # A word loses weight once others hold it more firmly than any one tool can, and faster the smaller the scale.
 COMMON_AFTER = 1.5
@@ -23,7 +23,7 @@ LEXICAL_SHARE = 0.4
 RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
 SIMILAR_COSINE = 0.28  # from here on, a remembered query counts
 VECTOR_GAIN = 1.5
-HYBRID_WORD_MEMORY = 0.45
+HYBRID_WORD_MEMORY = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,10 @@ def _familiarity(
     # One word in common is no similar query: a tool must know more of the words than the best description has.
     enough = min(leader_words + 1, len(words)) or 1
     known = Counter(tool for holders in words for tool in holders)
-    return {tool: scale * total * min(known[tool] / enough, 1.0) ** 0.5 for tool, total in totals.items()}
+    return {
+        tool: scale * total * min(known[tool] / enough, 1.0) ** (2 if known[tool] < leader_words else 0.5)
+        for tool, total in totals.items()
+    }
 
 
 def _hybrid_relevance(
