@@ -129,8 +129,18 @@ if DATABASE_URL:
     DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_HEALTH_CHECKS": True}}
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 3,
-        # A request waits this long for a connection, which leaves an exporter time to try again.
-        "pool": {"min_size": 1, "max_size": whole_number("ARK_DATABASE_CONNECTIONS", 16), "timeout": 4},
+        # A host that vanishes closes no connection, and by default Linux takes up to two hours to notice.
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+        "pool": {
+            "min_size": 1,
+            "max_size": whole_number("ARK_DATABASE_CONNECTIONS", 16),
+            # A request waits this long for a connection, which leaves an exporter time to try again.
+            "timeout": 4,
+            # The pauses between attempts double until this time is up, and would otherwise double an outage.
+            "reconnect_timeout": 4,
+        },
         **DATABASES["default"].get("OPTIONS", {}),
     }
 else:
