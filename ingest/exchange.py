@@ -11,7 +11,7 @@ from ingest.evidence import read_event
 from ingest.json_parts import json_requests
 from ingest.otlp import Signal, from_json, from_protobuf, replies
 from ingest.otlp.replies import JSON, PROTOBUF
-from ingest.parts import PART_BYTES, Allowance
+from ingest.parts import PART_BYTES
 from ingest.pipeline import read_items
 from ingest.protobuf_stream import protobuf_requests
 from ingest.refusals import Refusal
@@ -122,6 +122,6 @@ def _json_parts(body: bytes, signal: Signal) -> list[bytes]:
         return [body]
     first = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
     chunks = (body[start : start + PART_BYTES] for start in range(first, len(body), PART_BYTES))
-    parts = list(json_requests(chunks, Allowance()))
+    parts = list(json_requests(chunks))
     # With nothing of this route's signal, a part of another gets the refusal that says so.
     return [part for found, part in parts if found is signal] or [part for _, part in parts[:1]]

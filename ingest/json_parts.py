@@ -23,8 +23,22 @@ _LOOKAHEAD = 8192
 _decode = json.JSONDecoder().raw_decode
 
 
-def json_requests(chunks: Iterator[bytes], allowance: Allowance | None = None) -> Iterator[tuple[Signal, bytes]]:
+def json_requests(chunks: Iterator[bytes]) -> Iterator[tuple[Signal, bytes]]:
     text = _Text(chunks)
+    yield from _request(text, Allowance())
+    if text.peek():
+        raise text.invalid("extra data")
+
+
+def json_file_requests(chunks: Iterator[bytes]) -> Iterator[tuple[Signal, bytes]]:
+    """In a file, requests may also follow one another with no line between them, or stand in a list."""
+    text = _Text(chunks)
+    while text.peek():
+        for _ in text.entries("requests") if text.peek() == "[" else [None]:
+            yield from _request(text, None)
+
+
+def _request(text: "_Text", allowance: Allowance | None) -> Iterator[tuple[Signal, bytes]]:
     if text.peek() != "{":
         raise text.invalid("expecting an object")
     for key in text.members():
@@ -35,8 +49,6 @@ def json_requests(chunks: Iterator[bytes], allowance: Allowance | None = None) -
             text.take()
         if allowance:
             allowance.spend(Mark.SKIPPED)
-    if text.peek():
-        raise text.invalid("extra data")
 
 
 def _resources(text: "_Text", resources: str, scopes: str, items: str) -> Iterator[Step]:

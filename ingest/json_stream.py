@@ -7,11 +7,13 @@ from itertools import chain
 from typing import IO
 
 from ingest.bodies import brackets
-from ingest.json_parts import json_requests
+from ingest.json_parts import json_file_requests
 from ingest.refusals import Refusal, undecodable
 
 _WHOLE_UP_TO = 2 * 1024 * 1024
 _REQUEST_START = re.compile(rb'\{\s*"resource_?(?:spans|logs|metrics)"', re.IGNORECASE)
+_LIST_START = re.compile(rb"\s*\[\s*(?:\{|$)")
+_NEXT_REQUEST = re.compile(rb"\}\s*" + _REQUEST_START.pattern, re.IGNORECASE)
 
 
 def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, bytes | Refusal]]:
@@ -27,7 +29,9 @@ def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, bytes | Refusal]]:
                     yield from ((number, part) for part in _parts(chain(held, chunks)))
                     break
             else:
-                yield number, b"".join(held).rstrip()
+                text = b"".join(held).rstrip()
+                is_several = text.lstrip().startswith(b"[") or _NEXT_REQUEST.search(text)
+                yield from ((number, part) for part in (_parts(iter([text])) if is_several else [text]))
         except Refusal as refusal:
             yield number, refusal
         for _ in chunks:
@@ -36,7 +40,7 @@ def json_documents(stream: IO[bytes]) -> Iterator[tuple[int, bytes | Refusal]]:
 
 def _parts(chunks: Iterator[bytes]) -> Iterator[bytes]:
     part = None
-    for _, part in json_requests(chunks):
+    for _, part in json_file_requests(chunks):
         yield part
     if part is None:
         raise undecodable("this is not OTLP: it has no spans, log records or metrics")
@@ -73,7 +77,8 @@ class _Lines:
         is_one_line = (
             _REQUEST_START.match(line) and len(line.strip()) > 64 and not line.rstrip().endswith((b"{", b"[", b","))
         )
-        while depth > 0 and not is_one_line and self._next and not _REQUEST_START.match(self._next):
+        is_list = _LIST_START.match(line)
+        while depth > 0 and not is_one_line and self._next and (is_list or not _REQUEST_START.match(self._next)):
             line = self._take()
             while self._next and not line.endswith(b"\n"):
                 line += self._take()

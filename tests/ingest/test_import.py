@@ -22,6 +22,11 @@ FORMS = {
     "pretty-printed": b"\n".join(PRETTY),
     "pretty-printed with CRLF": codecs.BOM_UTF8 + b"\n".join(PRETTY).replace(b"\n", b"\r\n"),
     "no indent": b"\n".join(json.dumps(request, indent=0).encode() for request in REQUESTS),
+    "end to end": b"".join(LINES),
+    "pretty-printed, end to end": b"".join(PRETTY),
+    "with CR alone": b"\r".join(LINES),
+    "a list": json.dumps(REQUESTS, indent=2).encode(),
+    "a list, one to a line": b"[\n" + b",\n".join(LINES) + b"\n]\n",
     "gzipped": gzip.compress(b"\n".join(LINES)),
     "protobuf": b"".join(BINARY),
     "protobuf with lengths": b"".join(len(request).to_bytes(4) + request for request in BINARY),
@@ -54,7 +59,7 @@ def test_every_form_of_a_file_gives_the_same_figures_and_a_second_import_changes
     assert loaded(ark) == (3, 9, 1)
 
 
-@pytest.mark.parametrize("form", ["lines", "pretty-printed", "protobuf"])
+@pytest.mark.parametrize("form", ["lines", "pretty-printed", "end to end", "a list", "protobuf"])
 def test_a_request_too_large_to_hold_is_read_in_parts(ark, load, monkeypatch, form):
     monkeypatch.setattr(json_stream, "_WHOLE_UP_TO", 300)
     monkeypatch.setattr(parts, "PART_ITEMS", 2)
