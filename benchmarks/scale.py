@@ -66,6 +66,8 @@ def routes(ark: Ark) -> Iterator[tuple[str, dict[str, str]]]:
 
 def read_times(ark: Ark) -> dict[str, float]:
     ark.http.get(ark.run("login"))
+    # In any zone but UTC a chart of days has to read hours.
+    ark.http.cookies["ark_tz"] = "America/New_York"
     times = {}
     for route, headers in routes(ark):
         took = []

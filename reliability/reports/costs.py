@@ -74,8 +74,7 @@ def costs_over_time(
             dearest = ["" if row["key"] == NONE else row["key"] for row in rows if row["key"] not in (EXPIRED, OTHER)]
             buckets = _spenders_over_time(query, step, group_by, dearest[:most_keys])
         else:
-            grouped = totals_over_time(query, step, *_plan(group_by), sums=("count", "cost", "costed"))
-            buckets = [(minute, _keyed(groups, group_by)) for minute, groups in grouped]
+            buckets = _keyed_over_time(query, step, group_by)
     overall: dict[str, int] = defaultdict(int)
     for _, groups in buckets:
         for key, total in groups.items():
@@ -113,6 +112,14 @@ def _keyed(groups: Mapping[Group, Totals], group_by: str) -> dict[str, Totals]:
     return keyed
 
 
+def _keyed_over_time(query: Query, step: int, group_by: str) -> list[tuple[int, dict[str, Totals]]]:
+    kinds, by = _plan(group_by)
+    # Few tools charge anything, and their rows by the hour are most of the work.
+    tools_charge = total_of(totals(query, [Kind.TOOL], sums=["costed"]).values()).costed
+    grouped = totals_over_time(query, step, kinds if tools_charge else kinds[:1], by, sums=("count", "cost", "costed"))
+    return [(minute, _keyed(groups, group_by)) for minute, groups in grouped]
+
+
 def _by_spender(query: Query, field: str, most: int | None) -> list[tuple[str, Totals]]:
     start, end = exact_edges(query.project_id, [query.start, query.end])
     spends = SpendRow.objects.filter(**replace(query, start=start, end=end).row_filter())
@@ -138,8 +145,7 @@ def _remainder(key: str, whole: Totals, part: Totals) -> list[tuple[str, Totals]
 
 def _spenders_over_time(query: Query, step: int, field: str, keys: list[str]) -> list[tuple[int, dict[str, Totals]]]:
     named = SpendRow.objects.filter(**query.row_filter(), **{f"{field}__in": keys})
-    wholes = totals_over_time(query, step, *_plan("model"), sums=("count", "cost", "costed"))
-    buckets = [(minute, {OTHER: total_of(_keyed(groups, "model").values())}) for minute, groups in wholes]
+    buckets = [(minute, {OTHER: total_of(by.values())}) for minute, by in _keyed_over_time(query, step, "model")]
     edges = exact_edges(query.project_id, series_edges(query.start, query.end, step, query.zone))
     for ended, key, calls, costed, cost in named.values_list("ended", field).annotate(*map(Sum, _SPEND_SUMS[:3])):
         index = bisect_right(edges, ended // MINUTE) - 1
