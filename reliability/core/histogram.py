@@ -16,6 +16,8 @@ def _rounded(leading: int) -> int:
 _LEADING = [_rounded(leading) for leading in range(1000)]
 _SCALES = [10**power for power in range(17)]
 _POWERS = [1000 * scale for scale in _SCALES]
+# Stored histograms count positions in this list, so it must not change.
+BUCKETS = sorted({leading * scale for scale in _SCALES for leading in _LEADING[100 if scale > 1 else 0 :]})
 
 
 def histogram_of(micros: Iterable[int]) -> Histogram:

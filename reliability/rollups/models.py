@@ -39,4 +39,4 @@ class Rollup(SeriesMember):
     reasoning_tokens = models.BigIntegerField()
     cache_savings = models.BigIntegerField()
     duration_us = models.BigIntegerField()
-    latency = models.BinaryField()  # a histogram, as MessagePack
+    latency = models.BinaryField()  # a histogram: see latency.py

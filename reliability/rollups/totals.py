@@ -16,9 +16,9 @@ from reliability.core.buckets import DAYS, HOURS, cover, series_edges
 from reliability.core.cost import known_dollars
 from reliability.core.facts import Kind
 from reliability.core.histogram import Histogram, add_to
+from reliability.rollups.latency import merged
 from reliability.rollups.models import SUMS, Rollup
 from reliability.rollups.query import Query
-from reliability.rollups.update import decode_histogram
 
 Group = tuple[Any, ...]
 ALL_SUMS = (*SUMS, "duration_us")
@@ -111,18 +111,22 @@ def _read(
     # With one bucket the rows need not be told apart by time. The project stands in, as a constant to group by.
     when = "bucket" if len(buckets) > 1 else "project"
 
-    def cell(row: Sequence[Any]) -> Totals:
-        return buckets[bisect_right(edges, row[0]) - 1 if when == "bucket" else 0][tuple(row[1 : len(by) + 1])]
+    def place(row: Sequence[Any]) -> tuple[int, Group]:
+        return bisect_right(edges, row[0]) - 1 if when == "bucket" else 0, tuple(row[1 : len(by) + 1])
 
+    histograms: dict[tuple[int, Group], list[bytes]] = defaultdict(list)
     for rows in _covering(query, edges, kinds):
         summed = rows.values_list(when, *columns).annotate(**{f"sum_{name}": Sum(name) for name in sums})
         for row in summed:
-            total = cell(row)
+            index, group = place(row)
+            total = buckets[index][group]
             for name, value in zip(sums, row[len(by) + 1 :], strict=True):
                 setattr(total, name, getattr(total, name) + value)
         if latency:
             for row in rows.values_list(when, *columns, "latency"):
-                add_to(cell(row).latency, decode_histogram(row[-1]))
+                histograms[place(row)].append(row[-1])
+    for (index, group), blobs in histograms.items():
+        buckets[index][group].latency = merged(blobs)
     return [dict(bucket) for bucket in buckets]
 
 

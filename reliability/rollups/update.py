@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from operator import add, attrgetter
 
-import msgspec
 from django.db import transaction
 
 from reliability import hotwrite
@@ -13,6 +12,7 @@ from reliability.core.buckets import DAYS, HOURS, MINUTES, RESOLUTIONS
 from reliability.core.facts import Fact, Kind, Series
 from reliability.core.grouping import Grouped, group_facts
 from reliability.core.histogram import Histogram, add_to, histogram_of
+from reliability.rollups.latency import decode_histogram, encode_histogram
 from reliability.rollups.models import SUMS, Rollup
 
 KEY_FIELDS = ("project", "kind", "resolution", "bucket", "series")
@@ -20,7 +20,6 @@ _VALUE_FIELDS = (*SUMS, "duration_us", "latency")
 _TIMED = (Kind.RUN, Kind.MODEL, Kind.TOOL)
 _NOTHING = [0] * (len(SUMS) + 1)
 _sums_of = attrgetter(*SUMS)
-decode_histogram = msgspec.msgpack.Decoder(Histogram).decode
 
 Key = tuple[str, int, int, int]  # kind, resolution, bucket, series
 
@@ -65,10 +64,7 @@ class _Cells(dict[Key, tuple[list[int], Histogram]]):
     def rows(self, project_id: int) -> Iterator[hotwrite.Row]:
         for key, (sums, latency) in self.items():
             if any(sums):
-                counts = (
-                    {bucket: count for bucket, count in latency.items() if count} if 0 in latency.values() else latency
-                )
-                yield project_id, *key, *sums, msgspec.msgpack.encode(counts)
+                yield project_id, *key, *sums, encode_histogram(latency, may_be_large=key[1] == DAYS)
 
 
 class RollupUpdate:
