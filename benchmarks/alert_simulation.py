@@ -41,7 +41,7 @@ def traffic(rng: random.Random, runs_a_day: int, error_rate: float, minutes: int
 
 def false_pages(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int) -> int:
     history = History(*traffic(rng, runs_a_day, float(rules[0].allowance) / 2, QUARTER))
-    return sum(episode.rule.severity == Severity.PAGE for episode in replay(rules, history.up_to, range(QUARTER)))
+    return sum(episode.rule.severity == Severity.PAGE for episode in replay(rules, [history], range(QUARTER)))
 
 
 def minutes_to_page(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int) -> float:
@@ -54,11 +54,11 @@ def minutes_to_page(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int
 
 
 def pages_in(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int, rate: float, minutes: int) -> list[Episode]:
-    """Those of an incident between healthy days. Minutes count from its end."""
+    """Those of an incident between healthy days. It begins after a day."""
     healthy = float(rules[0].allowance) / 2
     parts = [traffic(rng, runs_a_day, *part) for part in ((healthy, DAY), (rate, minutes), (healthy, LONGEST_OUTAGE))]
     history = History(*(list(chain(*column)) for column in zip(*parts, strict=True)))
-    episodes = list(replay(rules, lambda minute: history.up_to(DAY + minutes + minute), range(-minutes, 2 * DAY)))
+    episodes = list(replay(rules, [history], range(DAY, DAY + minutes + LONGEST_OUTAGE)))
     return [episode for episode in episodes if episode.rule.severity == Severity.PAGE]
 
 
@@ -71,7 +71,7 @@ def flapping(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int, incid
 
 def minutes_to_resolve(rng: random.Random, rules: tuple[Rule, ...], runs_a_day: int, length: int) -> float | None:
     pages = pages_in(rng, rules, runs_a_day, 1, length)
-    return None if not pages else inf if pages[-1].resolved is None else pages[-1].resolved + 1
+    return None if not pages else inf if pages[-1].resolved is None else pages[-1].resolved + 1 - DAY - length
 
 
 def spell(minutes: float) -> str:

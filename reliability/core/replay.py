@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
+from operator import sub
 
 from reliability.core import burn
 from reliability.core.budget import Ratio
@@ -25,6 +26,13 @@ class History:
 
         return recent
 
+    def over(self, rule: burn.Rule) -> list[int]:
+        """The minutes at which the rule's long window reaches its threshold, and a few at which it nearly does."""
+        threshold, least = float(rule.threshold) * 0.999, burn.MIN_BAD
+        bad, total = (map(sub, sums[1:], chain(repeat(0, rule.long - 1), sums)) for sums in (self._bad, self._total))
+        windows = enumerate(zip(bad, total, strict=True))
+        return [minute for minute, (failed, seen) in windows if failed >= least and failed >= seen * threshold]
+
 
 @dataclass
 class Episode:
@@ -35,23 +43,27 @@ class Episode:
 
 def replay(
     rules: tuple[burn.Rule, ...],
-    recent_at: Callable[[int], burn.Recent],
+    histories: Sequence[History],
     minutes: Iterable[int],
     in_maintenance: Callable[[int], bool] = lambda minute: False,
+    watched: Callable[[int], int] = lambda minute: 0,
 ) -> Iterator[Episode]:
-    """Evaluate at the end of each minute. An episode is yielded as it starts, and gets its end later."""
+    """Evaluate at the end of each minute. An episode is yielded as it starts, and gets its end later.
+
+    There is a history for each cohort, and `watched` says which of them the rules follow at a minute.
+    """
     phases = dict.fromkeys(Severity, Phase())
     latest: dict[Severity, Episode] = {}
-    # Nearly every minute is calm. The thresholds, rounded down, show that cheaply.
-    gates = {
-        severity: [(rule, float(rule.threshold) * 0.999) for rule in rules if rule.severity == severity]
+    # Nearly every minute is calm, and is passed over.
+    suspects = {
+        severity: set().union(*(one.over(rule) for one in histories for rule in rules if rule.severity == severity))
         for severity in Severity
     }
     for minute in minutes:
-        recent = recent_at(minute)
         for severity, before in phases.items():
-            if not before.firing and not _may_fire(gates[severity], recent):
+            if not before.firing and minute not in suspects[severity]:
                 continue
+            recent = histories[watched(minute)].up_to(minute)
             if severity == Severity.PAGE:
                 reading = burn.read_page(rules, recent)
             else:
@@ -64,14 +76,6 @@ def replay(
             phases[severity] = advance(before, reading.signal, minute, burn.HOLD[severity])
             if before.firing and not phases[severity].firing:
                 latest[severity].resolved = minute
-
-
-def _may_fire(gates: list[tuple[burn.Rule, float]], recent: burn.Recent) -> bool:
-    for rule, threshold in gates:
-        seen = recent(rule.long)
-        if seen.bad and seen.bad >= seen.total * threshold and rule.convinced_by(seen):
-            return True
-    return False
 
 
 def _minutes_since(episode: Episode | None, minute: int) -> int | None:

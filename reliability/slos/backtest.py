@@ -84,9 +84,10 @@ def _alerts(
 
     episodes = replay(
         burn.rules_for(spec.target, spec.window),
-        lambda minute: histories[watched(minute)].up_to(minute),
+        list(histories.values()),
         range(max(start - origin, 0), length),
         lambda minute: in_maintenance(minute + origin),
+        lambda minute: list(histories).index(watched(minute)),
     )
     return [
         {

@@ -13,7 +13,7 @@ WINDOWS = [HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY]
 def episodes(target, minutes, window=30 * DAY):
     """Play (bad, total) for each minute."""
     history = History(*zip(*minutes, strict=True))
-    return list(replay(rules_for(Fraction(target) / 100, window), history.up_to, range(len(minutes))))
+    return list(replay(rules_for(Fraction(target) / 100, window), [history], range(len(minutes))))
 
 
 def pages(target, minutes, window=30 * DAY):
