@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 TIMEOUT = 5.0
 
 _http: "httpx.Client | None" = None
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 def is_configured() -> bool:
@@ -30,14 +30,15 @@ def send(
     api_key: str | None = None,
 ) -> "httpx.Response":
     """Sends encoded JSON and returns whatever the server answers."""
-    import httpx
-
     config = settings()
     if not config.endpoint:
         raise NotConfigured("This needs an ARK server: set ARK_ENDPOINT and ARK_API_KEY.")
     key = api_key or config.api_key
     if not (key.isascii() and key.isprintable()):
         raise NotConfigured("ARK_API_KEY has characters that no key has.")
+    pool = connection_pool()
+    import httpx
+
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}".strip()}
     try:
         request = httpx.Request(
@@ -48,7 +49,7 @@ def send(
             headers=headers,
             extensions={"timeout": httpx.Timeout(timeout).as_dict()},
         )
-        return connection_pool().send(request)
+        return pool.send(request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServerUnavailable(f"ARK is unreachable: {type(error).__name__}: {error}") from error
 
@@ -85,11 +86,14 @@ def refusal(response: "httpx.Response") -> ServerUnavailable | ServerRefused:
 
 
 def connection_pool() -> "httpx.Client":
-    import httpx
-
+    """Imports under the lock that a fork waits for: a child would wait for ever on a half-imported module."""
     global _http
     with _lock:
         if _http is None:
+            import encodings.idna  # noqa: F401  sockets load it at their first connection
+
+            import httpx
+
             # Idle connections are dropped before the server's own 5 s, so a request never meets a closing socket.
             _http = httpx.Client(limits=httpx.Limits(max_connections=None, keepalive_expiry=3))
         return _http
@@ -97,8 +101,12 @@ def connection_pool() -> "httpx.Client":
 
 def _forget_parent_connections() -> None:
     global _http, _lock
-    _http, _lock = None, threading.Lock()
+    _http, _lock = None, threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parent_connections)
+    os.register_at_fork(
+        before=lambda: _lock.acquire(),
+        after_in_parent=lambda: _lock.release(),
+        after_in_child=_forget_parent_connections,
+    )

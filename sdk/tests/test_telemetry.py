@@ -100,6 +100,41 @@ def test_forked_workers_send_their_own_spans_once_as_instances_of_their_own(coll
     assert len(spans) == len({span["resource"]["service.instance.id"] for span in spans}) == 3
 
 
+def test_a_fork_while_the_exporter_loads_its_http_client_does_not_hang(collector, tmp_path):
+    source = """
+        import multiprocessing, sys, threading, time, arksdk
+
+        loading = threading.Event()
+
+        def slow_import(event, details):
+            if event == "import" and details[0].startswith("httpx.") and not loading.is_set():
+                loading.set()
+                time.sleep(0.5)
+
+        sys.addaudithook(slow_import)
+        arksdk.validate(int, None)
+        loading.wait()
+        worker = multiprocessing.get_context("fork").Process(target=arksdk.validate, args=(int, 1), daemon=True)
+        worker.start()
+        worker.join(60)
+        print(worker.exitcode)
+    """
+
+    assert programs.run(tmp_path, source, **against(collector)) == "0"
+
+
+def test_sending_imports_nothing_that_a_fork_could_interrupt(collector, tmp_path):
+    source = """
+        import sys, arksdk
+        arksdk.client.connection_pool()
+        before = set(sys.modules)
+        arksdk.client.call("POST", "/v1/traces", {})
+        print(sorted(set(sys.modules) - before))
+    """
+
+    assert programs.run(tmp_path, source, **against(collector)) == "[]"
+
+
 def test_spans_wait_out_an_outage(collector):
     collector.status = 503
     arksdk.validate(int, 1)

@@ -138,7 +138,7 @@ def test_the_registry_is_searched_by_text_and_tag():
     arksdk.schemas.register("test.answer", Answer, description="A counted reply", tags=["test"])
 
     assert [schema.name for schema in arksdk.schemas.search("COUNTED")] == ["test.answer"]
-    assert [schema.name for schema in arksdk.schemas.search(tag="payment")] == ["stripe.charge", "stripe.refund"]
+    assert [schema.name for schema in arksdk.schemas.search(tag="email")] == ["email.send", "email.send_bulk"]
 
 
 def test_prose_passes_only_a_schema_that_asks_for_a_string():
