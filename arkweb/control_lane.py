@@ -1,4 +1,4 @@
-"""A short way to the API views that agents call all the time: claims, and the polling of shared breakers.
+"""A short way to the API views that agents call all the time: claims, shared breakers, ranking and quotes.
 
 Django's full stack gives each request a new thread and, on SQLite, a new connection, which costs several times what
 these views do. A request with a key needs none of its middleware, so here the same views run on a few lasting threads.
@@ -46,6 +46,9 @@ class ControlLane:
         actions = ("", "/complete", "/release", "/abandon", "/renew")
         self._lanes = {f"/api/v1/claims{action}": claims for action in actions}
         self._lanes["/api/v1/shared-breakers/sync"] = breakers
+        # The first of each waits for something to load: the embedding model, or the price list.
+        self._lanes["/api/v1/catalog/rank"] = _Lane("ranking")
+        self._lanes["/api/v1/quote"] = _Lane("quotes")
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         lane = self._lanes.get(scope["path"].removeprefix(scope.get("root_path", "")))

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 
 from arksdk import client
+from arksdk.config import warn_once
 from arksdk.costs import Price, Usage, list_cost
 from arksdk.exceptions import ArkError
 from arksdk.runner.config import PriceConfig
@@ -29,8 +30,9 @@ class Pricer:
         if self._ask_server:
             call = {"model": answered, "request_model": requested, "provider": self._provider, **asdict(usage)}
             try:
-                quote = client.call("POST", "/api/v1/quote", call, timeout=2)
-            except ArkError:
+                quote = client.call("POST", "/api/v1/quote", call)
+            except ArkError as error:
+                warn_once(f"The cost report uses list prices, and not the project's own. {error}")
                 self._ask_server = False
             else:
                 if quote["cost_usd"] is not None:

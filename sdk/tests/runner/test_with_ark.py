@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from arksdk.runner import arun_agent, run_agent
+from tests import programs
 from tests.runner.conftest import every_provider
 from tests.runner.loopback import Reply
 from tests.runner.providers import say, use
+from tests.runner.test_mcp import STDIO
 
 READ = use("file_read", path="notes.txt")
 TASK = "Read the file notes.txt"
@@ -115,3 +117,23 @@ def test_a_run_goes_on_while_the_server_is_away(collector, run, model):
     result = run(READ, say("Friday."))
 
     assert (result.output, result.cost_usd, len(model.offered())) == ("Friday.", 0.00033, 9)
+
+
+def test_a_run_inside_an_instrumented_program_counts_each_call_once(ark, model, tmp_path):
+    """The provider's client and the MCP client then make spans of their own."""
+    model.script = [use("read_page", title="launch"), say("Friday.")]
+    source = f"""
+        import arksdk
+        from arksdk.runner import run_agent
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+
+        trace.set_tracer_provider(TracerProvider())
+        arksdk.instrument()
+        print(run_agent({ {"model": model.config, "tools": [STDIO]}!r}, "Read the wiki's launch page").cost_usd)
+    """
+
+    assert programs.run(tmp_path, source, **ark.variables) == "0.00033"
+
+    summary = ark.get("summary")
+    assert [summary[name] for name in ("runs", "llm_calls", "tool_calls", "cost_usd")] == [1, 2, 1, 0.00033]
