@@ -20,13 +20,13 @@ def arksdk(monkeypatch, tmp_path):
 
 
 def test_the_demo_recovers_from_a_failure_and_the_ranking_learns_each_time_it_is_run(ark, arksdk):
-    for failing, working in (("east", "west"), ("west", "east")):
+    for prefix in ("demo", "demo2"):
         done = arksdk("demo")
 
         assert done.exit_code == 0, done.output
-        leaders = re.findall(r"1\. demo_weather_(\w+)", done.stdout)
-        assert (len(leaders), leaders[0], leaders[-1]) == (4, failing, working), done.stdout
-        assert f"demo_weather_{failing} crashed, so demo_weather_{working} was offered instead" in done.stdout
+        leaders = re.findall(rf"1\. {prefix}_weather_(\w+)", done.stdout)
+        assert leaders == ["east", "west", "west", "west"], done.stdout
+        assert f"{prefix}_weather_east crashed, so {prefix}_weather_west was offered instead" in done.stdout
     summary = ark.get("summary")
     assert (summary["runs"], summary["failed_runs"], summary["unpriced_calls"]) == (6, 0, 0)
 

@@ -8,6 +8,7 @@ import pytest
 import arksdk
 from arksdk import Selector
 from arksdk.selection.definitions import describe
+from tests.snippets import program_of
 
 TASK = "What is the weather forecast for Oslo?"
 CITY = {"type": "string", "description": "The name of the city, with its country where several share it."}
@@ -56,12 +57,12 @@ def test_a_crash_brings_the_next_best_and_every_agent_learns_from_it(ark):
     assert Selector(TOOLS).select(TASK).names == ["west", "east"]
 
 
-def test_the_only_tool_stays_on_offer_after_a_crash(ark):
-    offer = Selector(TOOLS[:1]).select(TASK)
+def test_the_only_tool_that_suits_the_task_stays_on_offer_after_a_crash(ark):
+    offer = Selector(TOOLS[1:]).select(TASK)
 
-    offer.report("east", "crashed")
+    offer.report("west", "crashed")
 
-    assert offer.names == ["east"]
+    assert offer.names == ["west"]
 
 
 def test_bad_arguments_bring_the_full_schema_and_are_not_held_against_the_tool(ark):
@@ -250,3 +251,9 @@ def test_every_frameworks_tools_are_read():
 def test_misuse_names_its_cause(misuse, cause):
     with pytest.raises(ValueError, match=cause):
         misuse()
+
+
+def test_the_manuals_snippet_runs(ark):
+    exec(program_of("tool-selection.md"), {})
+
+    assert {row["name"]: row["calls"] for row in ark.rows("catalog")} == {"forecast": 1, "send_email": 0}

@@ -20,7 +20,7 @@ def test_the_page_shows_the_tools_and_the_tokens_saved(ark):
 
     shown = words(viewer.get(page))
     assert f"Tokens saved {answer['catalog_tokens'] - answer['tokens']} " in shown
-    assert "alpha Last 3 failed: score halved Get the weather forecast for a city. 4.0 25.0%" in shown
+    assert "alpha Last 3 failed Get the weather forecast for a city. 4.0 25.0%" in shown
 
 
 def test_trying_a_task_shows_each_signal_and_counts_as_no_ranking(ark):

@@ -1,4 +1,4 @@
-"""A scripted model and two tools that do the same job, of which the favourite is down."""
+"""A scripted model and two tools that do the same job, of which the first choice is down."""
 
 import json
 import time
@@ -9,8 +9,10 @@ from pydantic_ai.messages import ModelMessage, ToolReturnPart
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 
 import arksdk
+from arksdk import client
 from arksdk.runner.agent import run_agent
 from arksdk.runner.console import Console
+from arksdk.selection.catalog import PATH, Catalog
 from arksdk.selection.selector import Selector
 
 TASKS = [f"What is the weather forecast for {city}?" for city in ("Lisbon", "Oslo", "Nairobi")]
@@ -20,57 +22,68 @@ AGENT = {
     "model": {"price": {"input": 0.15, "output": 0.60}},
     "context": {"initial_tools": 1},
 }
-_TOOLS = {
-    "demo_weather_east": "Get the weather forecast for a city.",
-    "demo_weather_west": "Get the weather forecast for a city.",
-    "demo_find_hotel": "Find a hotel room in a city.",
-    "demo_local_time": "Get the local time in a city.",
-}
+_WEATHER = "Get the weather forecast for a city."
+_MOST_DEMOS = 1000
+_FOLD_SECONDS = 30
 
 
 def run_demo() -> bool:
     """Whether all three runs ended in an answer."""
-    down: set[str] = set()
-    tools = [_tool(name, description, down) for name, description in _TOOLS.items()]
+    prefix = _unused_prefix()
+    tools = [
+        _tool(f"{prefix}_weather_east", _WEATHER, down=True),
+        _tool(f"{prefix}_weather_west", _WEATHER),
+        _tool("demo_find_hotel", "Find a hotel room in a city."),
+        _tool("demo_local_time", "Get the local time in a city."),
+    ]
     catalog = Selector(tools).catalog
-
-    def show_ranking(heading: str) -> list[str]:
-        rows = catalog.rank(TASKS[0], k=2, preview=True)["results"]
-        print(f"\n{heading}")
-        for place, row in enumerate(rows, start=1):
-            signals = "  ".join(f"{name} {value:.2f}" for name, value in row["signals"].items())
-            print(f"  {place}. {row['name']}  score {row['score']:.3f}  ({signals})")
-        return [row["name"] for row in rows]
-
-    def calls_counted() -> float:
-        rows = catalog.rank(TASKS[0], k=len(tools), wide=True, preview=True)["results"]
-        return float(sum(row["record"]["calls"] for row in rows))
-
-    # Whichever tool leads goes down, so that the demo tells the same story when it is run again.
-    first = show_ranking("Ranking at the start")[0]
-    down.add(first)
-    print(f"\n{first} is about to time out. The model is scripted, and its price is made up.")
+    print("Two tools do the same job, and one of them times out. The model is scripted, and its price is made up.")
+    leader = _show_ranking(catalog, "Ranking at the start")
     results = []
     for number, task in enumerate(TASKS, start=1):
         print(f"\nRun {number}: {task}", flush=True)
-        console, before = Console(), calls_counted()
-        model = FunctionModel(stream_function=_script, model_name="demo-script")
+        console, model = Console(), FunctionModel(stream_function=_script, model_name="demo-script")
         results.append(run_agent(AGENT, task, tools=tools, model=model, on_text=console.text, on_call=console.call))
+        console.finish(results[-1])
         for decision in results[-1].decisions[1:]:
             print(f"Recovery: {decision.tool} {decision.reason}, so {', '.join(decision.added)} was offered instead.")
-        console.finish(results[-1])
-        arksdk.flush()
-        deadline = time.monotonic() + 15
-        while calls_counted() < before + len(results[-1].calls) - 0.5 and time.monotonic() < deadline:
-            time.sleep(0.1)
-        order = show_ranking(f"Ranking after run {number}")
-    print(f"\n{order[0]} now ranks first, for every agent in this project. The runs are on the dashboard.")
+        _wait_until_counted(catalog, sum(len(result.calls) for result in results))
+        leader = _show_ranking(catalog, f"Ranking after run {number}")
+    print(f"\n{leader} now ranks first, for every agent in this project. The runs are on the dashboard.")
     return all(result.success for result in results)
 
 
-def _tool(name: str, description: str, down: set[str]) -> Callable[..., Any]:
+def _unused_prefix() -> str:
+    """The server remembers an earlier demo's tools, and this one has to start with two that have no record."""
+    names = {f"demo{number if number > 1 else ''}_weather_east": number for number in range(1, _MOST_DEMOS + 1)}
+    asked = {"query": TASKS[0], "only": list(names), "k": 1, "preview": True}
+    if not (unused := client.call("POST", f"{PATH}/rank", asked, timeout=60)["missing"]):
+        raise ValueError("Delete the tools of earlier demos from the catalog first.")
+    return str(min(unused, key=names.__getitem__)).partition("_")[0]
+
+
+def _show_ranking(catalog: Catalog, heading: str) -> str:
+    rows = catalog.rank(TASKS[0], k=2, preview=True)["results"]
+    print(f"\n{heading}")
+    for place, row in enumerate(rows, start=1):
+        signals = "  ".join(f"{name} {value:.2f}" for name, value in row["signals"].items())
+        print(f"  {place}. {row['name']}  score {row['score']:.3f}  ({signals})")
+    return str(rows[0]["name"])
+
+
+def _wait_until_counted(catalog: Catalog, calls: int) -> None:
+    arksdk.flush()
+    deadline = time.monotonic() + _FOLD_SECONDS
+    while time.monotonic() < deadline:
+        rows = catalog.rank(TASKS[0], preview=True)["results"]
+        if round(sum(row["record"]["calls"] for row in rows)) >= calls:
+            return
+        time.sleep(0.1)
+
+
+def _tool(name: str, description: str, *, down: bool = False) -> Callable[..., Any]:
     def tool(city: str) -> str:
-        if name in down:
+        if down:
             raise TimeoutError
         return f"{city}: sunny, 21 degrees"
 

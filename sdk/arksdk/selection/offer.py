@@ -125,15 +125,15 @@ class Offer(Generic[T]):
             self._crashed.add(tool)
             if len(self._offered) > 1:
                 self._offered.pop(tool, None)
-            self._load(1, self._task)
-            if len(self._offered) > 1:  # the only tool there is deserves another try
+            self._load(1, self._task, only_relevant=True)
+            if len(self._offered) > 1:  # the only tool that suits the task deserves another try
                 self._offered.pop(tool, None)
 
     def _broaden(self, count: int) -> None:
         with self._deciding("broadened", "nothing_relevant"):
             self._load(count, self._task)
 
-    def _load(self, count: int, query: str) -> None:
+    def _load(self, count: int, query: str, *, only_relevant: bool = False) -> None:
         seen = {*self._offered, *self._crashed}
         if seen >= set(self._tools):
             return
@@ -141,7 +141,8 @@ class Offer(Generic[T]):
         if ranking is None:
             self._offer_all()
         else:
-            self._take(ranking, make_room=True)
+            fitting = [row for row in ranking if row["signals"]["relevance"] or row["signals"]["memory"]]
+            self._take(fitting if only_relevant else ranking, make_room=True)
 
     def _take(self, ranking: list[dict[str, Any]], *, make_room: bool) -> None:
         self.ranking += ranking
