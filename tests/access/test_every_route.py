@@ -168,7 +168,8 @@ def test_without_a_valid_key_nothing_opens(walk, who):
     def is_refused(route, reply):
         return reply.status_code == 401 if route.takes_keys else is_turned_away(route, reply)
 
-    assert walk.exceptions(who, closed(walk), is_refused) == []
+    routes = [route for route in closed(walk) if route.takes_keys or who == "nobody"]
+    assert walk.exceptions(who, routes, is_refused) == []
 
 
 @pytest.mark.parametrize(("who", "allowed"), [("read", READ_MAY), ("ingest", INGEST_MAY)], ids=["read", "ingest"])

@@ -12,6 +12,7 @@ from tests.support.client import ProjectClient
 from tests.support.furnish import contents, furnish
 from tests.support.otlp import agent_run, model_call
 from tests.support.server import Server
+from tests.support.services import new_database
 
 # A digest of each table as Django reads it, which is the same from either database if the rows are.
 TABLES = """
@@ -70,8 +71,9 @@ def test_a_backup_under_load_restores_to_one_whole_moment(saved, tmp_path):
         assert [row["user"] for row in shop.runs()] == [None, None]
 
 
-def test_a_backup_moves_to_postgresql_row_for_row(saved, tmp_path, production_env):
-    source, target = Server(tmp_path / "source"), Server(tmp_path / "target", env=production_env)
+def test_a_backup_moves_to_postgresql_row_for_row(saved, tmp_path, postgres_url):
+    env = {"DATABASE_URL": new_database(postgres_url)}
+    source, target = Server(tmp_path / "source"), Server(tmp_path / "target", env=env)
     (source.data_dir / "ark.sqlite3").write_bytes(saved.file.read_bytes())
     target.key("made-by-a-first-start")
     assert "--replace" in target.run("restore", saved.file, check=False).stderr
