@@ -39,7 +39,7 @@ class DestinationRow(TypedDict):
     severities: list[Severity]
     slos: list[str]
     enabled: bool
-    last_delivery: Literal["pending", "delivered", "failed"] | None
+    last_delivery: Literal["pending", "retrying", "delivered", "failed"] | None
     secret: NotRequired[str]
 
 

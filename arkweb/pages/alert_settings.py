@@ -4,6 +4,7 @@ import time
 
 from django import forms
 from django.contrib import messages
+from django.utils import timezone
 
 from arkweb.pages.base import Context
 from arkweb.pages.kept import KeptForm, KeptPage, choice, several, text
@@ -83,7 +84,7 @@ class Windows(KeptPage[MaintenanceWindow]):
 
     def initial(self, thing: MaintenanceWindow | None) -> Context:
         if thing is None:
-            return {"time_zone": str(self.query.zone)}
+            return {"time_zone": timezone.get_current_timezone_name()}
         return super().initial(thing) | {"start": f"{thing.start:%H:%M}", "end": f"{thing.end:%H:%M}"}
 
     def store(self, thing: MaintenanceWindow, given: Context) -> None:
@@ -118,7 +119,7 @@ class Budgets(KeptPage[SpendBudget]):
 
     def initial(self, thing: SpendBudget | None) -> Context:
         if thing is None:
-            return {"time_zone": str(self.query.zone)}
+            return {"time_zone": timezone.get_current_timezone_name()}
         return super().initial(thing) | {"limit_usd": f"{thing.limit_usd:.9f}".rstrip("0").rstrip(".")}
 
     def store(self, thing: SpendBudget, given: Context) -> None:

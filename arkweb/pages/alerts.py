@@ -11,7 +11,7 @@ from django.utils import timezone
 from arkweb.pages import causes, slo_charts, slo_words
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.selection import rfc3339
-from reliability.alerts.listing import alerts_during, example_runs, nobody_is_told
+from reliability.alerts.listing import alerts_during, example_runs, failing_destinations, nobody_is_told
 from reliability.alerts.models import Alert, Silence
 from reliability.alerts.outbox import alert_rows
 from reliability.alerts.silences import save_silence
@@ -49,6 +49,7 @@ class Alerts(ProjectPage):
             "kinds": slo_words.KINDS,
             "older": len(rows) > _A_PAGE and self.here(offset=offset + _A_PAGE),
             "newer": offset > 0 and self.here(offset=max(offset - _A_PAGE, 0) or None),
+            "failing": failing_destinations(self.project),
             "unheard": nobody_is_told(self.project),
         }
 

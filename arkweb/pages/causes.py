@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from arkweb.pages.addresses import with_parameters
 from arkweb.pages.selection import RANGES, USUAL, rfc3339
+from reliability.core.facts import NONE
 from reliability.projects.models import Project
 from reliability.rollups.query import FILTERS
 from reliability.slos.models import Slo
@@ -38,7 +39,7 @@ def linked(
 
 
 def _url(project: Project, cause: Mapping[str, Any], selection: Mapping[str, object]) -> str | None:
-    dimension, value = cause["dimension"], cause["value"]
+    dimension, value = cause["dimension"], cause["value"] or NONE
     if dimension == "error":
         return None
     page, parameter = ("agents", "version") if dimension == "version" else (dimension, "name")

@@ -10,6 +10,7 @@ from django.http import Http404, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 
 from arkweb.pages.base import Context, ProjectPage, action
 from reliability.core.reading import Invalid
@@ -71,8 +72,8 @@ class KeptForm(forms.Form):
     def offer(self, name: str, existing: Iterable[str]) -> None:
         """Names to tick. One that is set already stays on offer, whether or not it exists."""
         names = {one.casefold(): one for one in (*existing, *self.initial.get(name, ()))}
-        if names:
-            self.fields[name].choices = [(one, one) for one in names.values()]  # type: ignore[attr-defined]
+        if choices := [(one, Truncator(one).chars(40)) for one in names.values()]:
+            self.fields[name].choices = choices  # type: ignore[attr-defined]
         else:
             del self.fields[name]
 

@@ -17,13 +17,13 @@ Episode = tuple[str, datetime, datetime | None]  # an alert's severity, start an
 
 def burn_down_chart(points: Points, source: str = "") -> Chart:
     chart = Chart("Error budget burn-down", [point["at"] for point in points], RATE, source)
-    return chart.line("Budget left", [point["remaining"] for point in points]).threshold("No budget left", 0)
+    return _level(chart.line("Budget left", [point["remaining"] for point in points]), "No budget left", 0)
 
 
 def sli_chart(spec: Spec, points: Points, source: str = "") -> Chart:
     chart = Chart("SLI", [point["end"] for point in points], RATE, source, from_zero=False)
     chart.line(f"Over {period_name(spec.window)}", [point["sli"] for point in points])
-    return chart.threshold(f"Target {percent(spec.target)}", float(spec.target))
+    return _level(chart, f"Target {percent(spec.target)}", float(spec.target))
 
 
 def rules_to_draw(rules: Iterable[Rule], step: int) -> list[Rule]:
@@ -47,7 +47,7 @@ def burn_rate_chart(rules: Sequence[Rule], points: Points, source: str = "") -> 
         factor = float(rule.factor)
         # Under a tall peak two labels would lie on each other.
         label = f"{rule.severity.capitalize()} from {factor:,.1f}×" if abs(above - factor) > peak / 10 else ""
-        chart.threshold(label, factor, colour)
+        _level(chart, label, factor, colour)
         above = factor
     return chart
 
@@ -66,4 +66,14 @@ def shaded(chart: Chart, episodes: Iterable[Episode], until: datetime) -> Chart:
     """Marks the times at which an alert was firing."""
     for severity, started, resolved in episodes:
         chart.shade(started, resolved or until, BAD if severity == Severity.PAGE else WARN)
+    return chart
+
+
+def _level(chart: Chart, label: str, value: float, colour: str = "var(--muted)") -> Chart:
+    """A threshold. At the top of the chart there is no room over the line, so its label goes under it."""
+    drawn = [value, *(y for trace in chart.traces for y in trace["y"] if y is not None)]
+    drawn += [shape["y0"] for shape in chart.shapes if shape["type"] == "line"]
+    chart.threshold(label, value, colour)
+    if max(drawn) - value <= (max(drawn) - min(drawn)) / 10:
+        chart.shapes[-1]["label"]["yanchor"] = "top"
     return chart

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 from reliability.core.damping import Signal
@@ -24,4 +25,6 @@ class Finding:
 
     @property
     def key(self) -> str:
-        return f"{self.kind}/{self.severity}/{self.scope}/{self.subject}"
+        whole = f"{self.kind}/{self.severity}/{self.scope}/{self.subject}"
+        # The key is indexed, and PostgreSQL refuses an index entry of over 2,700 bytes.
+        return whole if len(whole) <= 400 else whole[:300] + sha256(whole.encode()).hexdigest()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
 from reliability.alerts.models import Alert, Delivery, Destination
 from reliability.books.models import Trace
@@ -24,8 +24,17 @@ def nobody_is_told(project: Project) -> bool:
 
 
 def with_last_delivery(destinations: QuerySet[Destination]) -> QuerySet[Destination]:
-    latest = Delivery.objects.filter(destination=OuterRef("pk")).order_by("-id").values("state")[:1]
-    return destinations.annotate(last_delivery=Subquery(latest))
+    """Adds the state of each one's latest notice. It is `retrying` while any notice is waiting for another attempt."""
+    own = Delivery.objects.filter(destination=OuterRef("pk"))
+    retrying = When(Exists(own.filter(state=Delivery.PENDING, attempts__gt=0)), then=Value("retrying"))
+    return destinations.annotate(
+        last_delivery=Case(retrying, default=Subquery(own.order_by("-id").values("state")[:1]))
+    )
+
+
+def failing_destinations(project: Project) -> list[Destination]:
+    enabled = with_last_delivery(project.destinations.filter(enabled=True))
+    return list(enabled.filter(Q(last_delivery__in=("retrying", Delivery.FAILED))))
 
 
 def example_runs(project_id: int, ids: Sequence[str]) -> list[RunSummary]:

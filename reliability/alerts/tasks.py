@@ -13,13 +13,17 @@ log = logging.getLogger(__name__)
 
 @shared_task
 def evaluate_alerts() -> None:
+    """Whatever goes wrong in one project, the others are evaluated."""
+    outage: Exception | None = None
     for project in projects_to_watch(time.time_ns()):
         try:
             evaluate(project, time.time_ns())
-        except (OperationalError, InterfaceError):
-            raise
+        except (OperationalError, InterfaceError) as error:
+            outage = error
         except Exception:
             log.exception("The alerts of project %s could not be evaluated", project.slug)
+    if outage:
+        raise outage
     deliver.dispatch()
 
 

@@ -149,8 +149,8 @@ def _firing(rules: list[Rule], recent: Recent) -> Reading | None:
 
 
 def _recovery(rules: list[Rule], recent: Recent, shortest: int) -> Reading:
-    """Recovery has to be seen: a gap between sparse failures is none. After a silent day nothing is left to see."""
-    if not recent(DAY).total:
+    """Recovery has to be seen: a gap between sparse failures is none. A day without any bad event is enough."""
+    if not recent(DAY).bad:
         return Reading(Signal.CLEAR)
     windows = (recent(minutes) for minutes in RECOVERY_LOOKBACKS if minutes >= shortest)
     latest = next((seen for seen in windows if seen.total >= RECOVERY_EVENTS), None) or recent(DAY)

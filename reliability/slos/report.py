@@ -177,6 +177,10 @@ def _paging(standing: Standing) -> dict[str, str]:
         return {"state": "off", "reason": f"This SLO never pages on its burn rate: alerts.burn_rate is {setting}."}
     checked = [(rule.check(standing.recent), rule) for rule in standing.rules if rule.severity == Severity.PAGE]
     state, rule = max(checked, key=lambda pair: list(burn.Outcome).index(pair[0]))
+    longest = max(rule.long for _, rule in checked)
+    if not standing.recent(longest).total:
+        hint = "" if standing.spec.no_data_after else " Silence pages only if no_data_after is set."
+        return {"state": str(state), "reason": f"Nothing burns: no event in the last {period_name(longest)}.{hint}"}
     seen = standing.recent(rule.long)
     facts = f"{seen.bad:,} of {seen.total:,} events in the last {period_name(rule.long)} were bad"
     reasons = {

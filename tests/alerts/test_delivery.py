@@ -88,7 +88,7 @@ def test_retry_after_is_honoured(scene, as_date):
 def test_a_notice_is_given_up_after_a_day(scene):
     with Receiver(*[503] * 3) as receiver:
         scene.to("webhook", url=receiver.url).fire().after().after(23 * 3600)
-        assert scene.log[0]["state"] == "pending"
+        assert (scene.log[0]["state"], scene.ark.rows("destinations")[0]["last_delivery"]) == ("pending", "retrying")
         scene.after(3600).after(3600)
 
     assert (scene.log[0]["state"], scene.log[0]["error"], len(receiver.requests)) == ("failed", "answered 503", 3)

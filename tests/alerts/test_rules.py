@@ -4,14 +4,17 @@ import json
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.db import OperationalError
 
 from reliability.alerts import evaluate as evaluator
+from reliability.alerts import tasks
 from reliability.alerts.models import Delivery
 from reliability.core.maintenance import WEEKDAYS
 from reliability.inbox.models import Parcel
 from reliability.projects.models import Project
 from tests.slos.helpers import create, define, report, runs, verdicts, when
 from tests.support import otlp
+from tests.support.local import LocalProject
 from tests.support.otlp import agent_run, event, model_call, tool_call
 
 HOUR, DAY = 60, 24 * 60
@@ -374,3 +377,19 @@ def test_a_backtest_pages_when_the_live_rules_do_and_saves_nothing(ark):
     ]
     assert tried["report"] == report(ark, minute=0)
     assert sum(point["bad"] for point in tried["series"]) == 100
+
+
+def test_a_database_error_in_one_project_costs_no_other_its_alerts(ark, monkeypatch):
+    def evaluate(project, now):
+        evaluated.append(project.slug)
+        raise OperationalError
+
+    evaluated, other = [], LocalProject()
+    define(ark)
+    define(other)
+    monkeypatch.setattr(tasks, "evaluate", evaluate)
+
+    with pytest.raises(OperationalError):
+        tasks.evaluate_alerts()
+
+    assert set(evaluated) == {ark.slug, other.slug}

@@ -48,7 +48,7 @@ def test_an_slo_is_created_from_a_template_after_its_backtest(server, tab):
     tab.get_by_label("Target").press("Enter")
 
     backtest = tab.get_by_role("region", name="Backtest")
-    expect(backtest.locator(".stat .value")).to_have_text(["Breached", "85.7%", "95%", "−185.8%", "1 time"])
+    expect(backtest.locator(".stat .value")).to_have_text(["Breached", "85.7%", "95%", "−186%", "1 time"])
     expect(backtest.locator(".plot .main-svg").first).to_be_visible()
     assert ark.rows("slos") == []
 
