@@ -14,7 +14,8 @@ from functools import partial
 
 from tests.alerts.receiver import Receiver
 from tests.faults.stacks import ALERTING, Fleet, restart_web
-from tests.faults.traffic import Traffic
+from tests.faults.traffic import PATIENCE, Traffic
+from tests.support.client import wait_for
 from tests.support.server import Server
 
 Victims = Mapping[str, Callable[[], None]]
@@ -30,7 +31,12 @@ def victims_of(fleet: Fleet) -> Victims:
         fleet.postgres.stop("immediate")
         fleet.postgres.start()
 
-    return {
+    def until_all_work_again(kill: Callable[[], None]) -> None:
+        # Otherwise most kills would fall on processes that are still starting.
+        kill()
+        wait_for(lambda: time.sleep(0.3) or fleet.is_at_work(), PATIENCE, "the fleet to be at work")
+
+    kills = {
         "web 1": partial(restart_web, fleet.main),
         "web 2": partial(restart_web, fleet.other),
         **{f"worker {number + 1}": partial(fleet.restart_worker, number) for number in range(3)},
@@ -38,6 +44,8 @@ def victims_of(fleet: Fleet) -> Victims:
         "Redis": redis,
         "PostgreSQL": postgres,
     }
+    until_all_work_again(lambda: None)
+    return {name: partial(until_all_work_again, kill) for name, kill in kills.items()}
 
 
 def kill_at_random(traffic: Traffic, victims: Victims, kills: int, chance: random.Random) -> Counter[str]:
@@ -70,7 +78,11 @@ def main() -> None:
             fleet = stack.enter_context(Fleet(folder))
             server, urls, victims = fleet.main, fleet.urls, dict(victims_of(fleet))
         traffic = Traffic(server.project(), urls, receiver, runs_a_round=20, seed=options.seed)
-        killed = kill_at_random(traffic, victims, options.kills, random.Random(options.seed))
+        try:
+            killed = kill_at_random(traffic, victims, options.kills, random.Random(options.seed))
+        except AssertionError:
+            print(server.log)
+            raise
         print(f"killed: {dict(sorted(killed.items()))}\nreplies: {dict(traffic.replies)}")
         print(f"{traffic.truth['spans']:,} spans acknowledged and counted exactly")
         print(f"{len(traffic.breakers)} alerts, each raised once and delivered under one id")

@@ -114,5 +114,16 @@ class Fleet:
         self.main.kill(self.main.beat)
         self.main.beat = self.main.spawn("beat")
 
+    def is_at_work(self):
+        """Whether beat and every worker have got as far as connecting to Redis."""
+        assert self.all_alive()
+        return all(
+            any(
+                one.status == psutil.CONN_ESTABLISHED and one.raddr.port == self.redis.port
+                for one in psutil.Process(process.pid).net_connections("tcp")
+            )
+            for process in (self.main.beat, *self.main.workers)
+        )
+
     def all_alive(self):
         return all(one.poll() is None for one in (self.main.web, self.other.web, self.main.beat, *self.main.workers))
