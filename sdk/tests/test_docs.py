@@ -54,4 +54,5 @@ def test_it_installs_by_itself(way, tmp_path):
         call(python.with_name("arksdk"), "instrument", "--", python, "-c", "import sys; print('arksdk' in sys.modules)")
         == "True\n"
     )
+    assert call(python.with_name("arksdk"), "init").startswith("Wrote agent.yaml")
     assert "django" not in call(uv, "pip", "list", "--python", python)

@@ -53,6 +53,8 @@ def cost_report(result: Result) -> str:
         lines.append("By tool: " + ", ".join(f"{name} {_money(cost)}" for name, cost in result.cost_by_tool().items()))
         if result.unpriced_steps:
             lines.append(f"The total leaves out {result.unpriced_steps} steps whose cost is unknown.")
+        if not result.steps[-1].answered:
+            lines.append("The last request did not finish. Whatever the provider charged for it is not in the total.")
         if result.budget_usd:
             lines.append(f"Budget: {result.cost_usd / result.budget_usd:.1%} of {_money(result.budget_usd)}")
     if result.trace_id:

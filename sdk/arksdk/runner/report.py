@@ -90,7 +90,7 @@ class Result:
     def cost_by_tool(self) -> dict[str, float | None]:
         """As the server counts it: a tool's even share of the step that chose it, plus its own charge."""
         shares: dict[str, list[float | None]] = defaultdict(list)
-        for step in self.steps:
+        for step in (step for step in self.steps if step.answered):
             made = [call for call in step.calls if call.outcome in ("ok", "failed", "bad_arguments")]
             for name in [call.tool for call in made] or [COMPLETE]:
                 shares[name].append(None if step.cost_usd is None else step.cost_usd / max(len(made), 1))

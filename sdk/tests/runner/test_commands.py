@@ -26,8 +26,8 @@ def arksdk(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setattr(log, "handlers", [])
 
-    def invoke(*words):
-        return CliRunner().invoke(app, words, catch_exceptions=False)
+    def invoke(*words, charset="utf-8"):
+        return CliRunner(charset).invoke(app, words, catch_exceptions=False)
 
     assert invoke("init").exit_code == 0
     return invoke
@@ -47,6 +47,24 @@ def test_the_starter_file_runs_and_ends_with_the_cost_report(arksdk, model):
         "By tool: file_read $0.000165, (complete) $0.000165",
         "Budget: 0.3% of $0.100000",
     ]
+
+
+def test_an_answer_survives_an_output_that_lacks_its_characters(arksdk, model):
+    model.script = [READ, say("Friday 語")]
+
+    done = arksdk("run", *TASK, charset="cp1252")
+
+    assert (done.exit_code, done.stdout.splitlines()[0]) == (0, "Friday ?")
+
+
+def test_the_report_of_a_failed_request_says_what_it_leaves_out(arksdk, model):
+    model.script = [READ]
+    model.replies += [model.answer, model.error(400, "invalid_request_error", "Too long")]
+
+    done = arksdk("run", *TASK)
+
+    assert "By tool: file_read $0.000165\nThe last request did not finish" in done.stdout
+    assert done.exit_code == 1 and "error: provider_error:" in done.stderr
 
 
 def test_init_keeps_a_file_that_exists(arksdk):
