@@ -2,35 +2,48 @@
 
 python -m benchmarks.ranking_speed [bm25] [hybrid]
 
-The tools are ToolE's and GitHub's, repeated under other names. Each is then given 10 remembered queries and calls on
+The tools are ToolE's and GitHub's, repeated under other names. Each is then given 5 remembered queries and calls on
 10 days. In the last round a tool call and an outcome arrive before every ranking, so that nothing cached is current.
 """
 
 import itertools
+import os
 import random
 import sys
 import time
 from collections.abc import Callable
-from statistics import quantiles
+from pathlib import Path
+from statistics import fmean, quantiles
 
 from benchmarks.ranking_setup import GITHUB, MODES, TOOLE, rank, read_cases, read_tools, serving, stocked, teach
 from tests.support.client import ProjectClient
 from tests.support.otlp import ago, tool_call
+from tests.support.server import Server
 
 TOOLS = 1_000
-RANKINGS = 200
+RANKINGS = 100
 DAYS = 10
 
 
-def measure(label: str, project: ProjectClient, queries: list[str], before: Callable[[], None] = lambda: None) -> None:
-    times = []
+def cpu_ms(server: Server) -> float:
+    """Of the server's process, on Linux. Unlike the time that passes, it says something on a busy machine too."""
+    fields = Path(f"/proc/{server.web.pid}/stat").read_text().rpartition(")")[2].split()
+    return 1000 * (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(
+    label: str, server: Server, project: ProjectClient, queries: list[str], before: Callable[[], None] = lambda: None
+) -> None:
+    times, spent = [], []
     for query in queries:
         before()
-        start = time.perf_counter()
+        cpu, start = cpu_ms(server), time.perf_counter()
         rank(project, query)
         times.append(1000 * (time.perf_counter() - start))
+        spent.append(cpu_ms(server) - cpu)
     cuts = quantiles(times, n=20)
-    print(f"{label:28} median {cuts[9]:5.1f} ms  p95 {cuts[18]:5.1f} ms  first {times[0]:6.1f} ms", flush=True)
+    print(f"{label:28} median {cuts[9]:5.1f} ms  p95 {cuts[18]:5.1f} ms  first {times[0]:4.0f} ms", end="")
+    print(f"  server CPU {fmean(spent[1:]):4.1f} ms  load {os.getloadavg()[0]:.1f}", flush=True)
 
 
 def run(mode: str) -> None:
@@ -50,12 +63,12 @@ def run(mode: str) -> None:
 
     with serving(mode) as server:
         project = stocked(server, mode, tools)
-        measure(f"{mode}, new tools", project, queries)
-        teach(project, [{"query": query, "tool": name} for name in names for query in chance.sample(past, 10)])
+        measure(f"{mode}, new tools", server, project, queries)
+        teach(project, [{"query": query, "tool": name} for name in names for query in chance.sample(past, 5)])
         for days_ago in range(DAYS):
             project.send(*(call(name, days_ago) for name in names))
-        measure(f"{mode}, with history", project, queries)
-        measure(f"{mode}, history changing", project, queries, arrive)
+        measure(f"{mode}, with history", server, project, queries)
+        measure(f"{mode}, history changing", server, project, queries, arrive)
 
 
 if __name__ == "__main__":

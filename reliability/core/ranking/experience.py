@@ -11,7 +11,7 @@ from reliability.core.ranking.memory import Memory, Query
 from reliability.core.ranking.record import HORIZON_DAYS, Call, Evidence, decay
 from reliability.core.scores import STREAK
 
-MOST_EXAMPLES = 24
+MOST_EXAMPLES = 48
 
 
 class Lesson(NamedTuple):

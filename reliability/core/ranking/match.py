@@ -23,7 +23,7 @@ LEXICAL_SHARE = 0.4
 RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
 SIMILAR_COSINE = 0.28  # from here on, a remembered query counts
 VECTOR_GAIN = 1.5
-HYBRID_WORD_MEMORY = 0.5
+HYBRID_WORD_MEMORY = 0.4
 
 
 @dataclass(frozen=True, slots=True)
