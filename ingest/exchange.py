@@ -2,6 +2,8 @@
 
 import codecs
 import json
+import logging
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,6 +19,8 @@ from ingest.protobuf_stream import protobuf_requests
 from ingest.refusals import Refusal
 from reliability.inbox.batch import Batch
 
+log = logging.getLogger(__name__)
+
 EVIDENCE = "/v1/evidence"
 ROUTES: dict[str, Signal | None] = {
     "/": Signal.SPANS,
@@ -29,6 +33,8 @@ ROUTES: dict[str, Signal | None] = {
 _PROTOBUF_TYPES = (PROTOBUF, "application/protobuf")
 # Decoded, a body can take 100 times its size, so a larger one is read in parts.
 WHOLE_UP_TO = 2 * 1024 * 1024
+_SECONDS_BETWEEN_WARNINGS = 60
+_warned_at: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -99,18 +105,27 @@ class Exchange:
     def unavailable(self, cause: str) -> Reply:
         if self._refusal:
             return self.refused(self._refusal)
+        _log_now_and_then(cause)
         # OTLP exporters drop a batch on 429; the evidence sink gives up on 503.
         return self.refused(Refusal(503 if self._signal else 429, "unavailable", f"{cause}; send it again"))
 
     def refused(self, refusal: Refusal) -> Reply:
         headers = {}
         if refusal.status in (429, 503):
-            headers["Retry-After"] = "1"
+            # Clients make only a few attempts within 10 s, and at 2 s these outlast the longest outage.
+            headers["Retry-After"] = "2"
         elif refusal.status == 401:
             headers["WWW-Authenticate"] = "Bearer"
         elif refusal.status == 405:
             headers["Allow"] = "POST"
         return Reply(refusal.status, self._type, replies.failure(self._type, refusal.code, str(refusal)), headers)
+
+
+def _log_now_and_then(cause: str) -> None:
+    """The status page cannot count these, since that takes a write."""
+    if (now := time.monotonic()) - _warned_at.get(cause, -math.inf) >= _SECONDS_BETWEEN_WARNINGS:
+        _warned_at[cause] = now
+        log.warning("Senders are being told to try again: %s", cause)
 
 
 def _protobuf_parts(body: bytes, signal: Signal) -> list[bytes]:

@@ -27,4 +27,13 @@ app.command()(erasing.erase)
 
 
 def main() -> None:
-    app()
+    try:
+        app()
+    except Exception as error:
+        # Imported only now, so that `--help` does not wait for Django.
+        from django.db import OperationalError
+
+        if not isinstance(error, OperationalError):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise SystemExit(f"arkweb: the database failed: {cause}. Run the command again once that is mended.") from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -82,7 +83,7 @@ def test_a_stall_is_answered_with_503_and_after_a_kill_every_batch_may_come_agai
     with stalled_sqlite(server), ThreadPoolExecutor(3) as pool:
         assert list(pool.map(traffic.attempt, during)) == [False] * 3
         assert not traffic.attempt(during[0]) and traffic.replies[503]
-        assert evidence_reply(traffic.project) == (429, "1")
+        assert evidence_reply(traffic.project) == (429, "2")
         assert traffic.project.summary()["failed_llm_calls"] == 0
         server.kill(server.web)
     server.start_web()
@@ -107,6 +108,22 @@ def test_a_full_disk_is_answered_with_503_and_needs_no_restart(server, traffic):
     traffic.assert_exact()
     assert traffic.project.get("status")["set_aside"] == 0
     assert not traffic.replies["none"]
+
+
+def test_an_import_onto_a_full_disk_says_so_and_can_be_repeated(server, traffic, tmp_path):
+    (tmp_path / "runs.jsonl").write_text(
+        "\n".join(json.dumps(otlp.request(one)) for one in traffic.new_round(runs=500))
+    )
+    arguments = ("import", "--project", traffic.project.slug, tmp_path / "runs.jsonl")
+
+    failed = subprocess.run(
+        ["prlimit", "--fsize=100000", server.program, *arguments], env=server.env, capture_output=True, text=True
+    )
+
+    assert (failed.returncode, len(failed.stderr.splitlines())) == (1, 1), failed.stderr
+    assert "database" in failed.stderr
+    server.run(*arguments)
+    traffic.assert_exact()
 
 
 def test_a_trace_that_makes_the_fold_raise_is_set_aside_until_a_rebuild(server, traffic):
@@ -140,13 +157,14 @@ def test_an_overloaded_project_is_told_to_wait_and_starves_no_other(server, rece
             backlog = noisy.project.get("status")["backlog"]
             noisy.is_refused(10)
             assert noisy.project.get("status")["backlog"] == backlog > MAX_BACKLOG
-            assert evidence_reply(noisy.project) == (429, "1")
+            assert evidence_reply(noisy.project) == (429, "2")
             traffic.trip()
         for batch in traffic.new_round():
             traffic.deliver(batch)
         traffic.assert_exact()
 
     assert not traffic.replies[503]
+    assert "Senders are being told to try again" in server.log
     noisy.assert_exact()
 
 

@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.faults import oversize
 from tests.faults.stacks import set_limit
-from tests.support.client import wait_for
+from tests.support.client import ALL_TIME, wait_for
 from tests.support.otlp import tool_call
 from tests.support.projects import projects_of
 from tests.support.server import Server
@@ -73,7 +73,7 @@ def test_names_past_2000_a_day_count_as_other(project):
     post(project, oversize.spans(range(2500), tool=lambda number: f"tool-{number}")).raise_for_status()
 
     wait_for(lambda: project.get("status")["backlog"] == 0, 300)
-    rows, page = [], {"next": None, **project.get("tools", limit=1000, **{"from": "2000-01-01T00:00:00Z"})}
+    rows, page = [], project.get("tools", limit=1000, **ALL_TIME)
     while rows.extend(page["results"]) or page["next"]:
         page = project.get(page["next"].partition("/api/v1/")[2])
     calls = {row["name"]: row["calls"] for row in rows}

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import math
+import random
 import socket
 import zlib
 
@@ -12,10 +13,11 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tests.support import otlp
-from tests.support.client import ProjectClient, public_data
+from tests.support.client import public_data, wait_for
 from tests.support.otlp import agent_run, ago, evaluation, event, model_call, span, tool_call
 from tests.support.projects import projects_of
 from tests.support.server import Server
+from tests.support.services import new_database
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 PADDING = {"express lane": 0, "view": 40_000, "in parts": 2_200_000}
@@ -308,7 +310,7 @@ def test_fields_in_any_order_and_spelling_read_alike_at_every_size(project, padd
     assert project.summary(service="läte 🐘")["runs"] == 1
 
 
-def assert_odd_characters_are_replaced(project: ProjectClient):
+def assert_odd_characters_are_replaced(project):
     for padding in PADDING.values():
         for odd in ("\0", "\ud800"):
             attrs = {"user.id": f"u{odd}", "ark.feature": f"f{odd}", f"key{odd}": 1}
@@ -327,16 +329,22 @@ def test_a_nul_or_a_lone_surrogate_is_replaced(project):
     assert_odd_characters_are_replaced(project)
 
 
-def test_postgresql_takes_odd_characters_and_long_names(tmp_path, production_env):
-    with Server(tmp_path, env={"DATABASE_URL": production_env["DATABASE_URL"]}) as server:
+def test_postgresql_takes_odd_characters_and_long_names(tmp_path, postgres_url):
+    chance = random.Random(0)
+
+    def name():
+        """Too varied to compress, and so too long for an index entry that holds two of them."""
+        return "".join(chr(chance.randrange(0x20000, 0x30000)) for _ in range(600))
+
+    with Server(tmp_path, env={"DATABASE_URL": new_database(postgres_url), "ARK_ALERT_INTERVAL": "1"}) as server:
         projects = projects_of(server)
         assert_odd_characters_are_replaced(next(projects))
 
-        # Too varied to compress, and so too long for an index entry if two of them were in one.
-        name = "".join(chr(0x20000 + pow(n, 5, 40009)) for n in range(600))
-        attrs = dict.fromkeys(("user.id", "session.id", "ark.feature", "ark.team", "ark.task.id"), name)
-        inner = tool_call(tool=name, service=name), model_call(model=name), event("circuit.open", tool=name)
-        run = agent_run(*inner, agent=name, attrs=attrs, service=name)
+        attrs = {key: name() for key in ("user.id", "session.id", "ark.feature", "ark.team", "ark.task.id")}
+        calls = tool_call(tool=name(), service=name(), error=(name(), name())), model_call(model=name())
+        run = agent_run(*calls, agent=name(), attrs=attrs, service=name())
+        trip = event("circuit.open", tool=name(), service=name(), at=ago(1))
         project = next(projects)
-        project.send(run, event("circuit.open", tool=name, service=name), evaluation(run, name=name, version=name))
-        assert settled(project)["spans"] == 5
+        project.send(run, trip, evaluation(run, name=name(), version=name()))
+        assert settled(project)["spans"] == 4
+        wait_for(lambda: project.rows("alerts"), what="the breaker's alert")
