@@ -69,7 +69,9 @@ def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path or missing("Chromium"), args=quiet)
+        chromium = playwright.chromium.launch(
+            executable_path=path or missing("Chromium"), args=[*quiet, "--disable-gpu"]
+        )
         yield chromium
         chromium.close()
 

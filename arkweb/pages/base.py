@@ -22,7 +22,7 @@ from arkweb.pages.sharing import shared
 from reliability.core.buckets import STEPS
 from reliability.projects.access import is_at_least, projects_of, role_in
 from reliability.projects.models import Project, Role
-from reliability.reports.labels import last_active_hour
+from reliability.reports.labels import has_figures, last_active_hour
 from reliability.rollups.query import FILTERS, Query
 
 Context = dict[str, Any]
@@ -124,6 +124,10 @@ class ProjectPage(View):
     @property
     def query(self) -> Query:
         return self.selection.query
+
+    @cached_property
+    def is_unused(self) -> bool:
+        return not has_figures(self.project.pk)
 
     @cached_property
     def latest_data(self) -> Context | None:

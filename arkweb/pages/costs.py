@@ -31,7 +31,7 @@ class Costs(ProjectPage):
         asked = self.parameters.get("group_by", "").lower()
         group_by = asked if asked in GROUPINGS else "model"
         ranked = costs(self.query, group_by, _MOST_SPENDERS)
-        table, whole = Table.of(ranked, self.parameters, _SORTABLE), summary(self.query)
+        table, whole = Table.of(ranked, self.parameters, _SORTABLE, size=20), summary(self.query)
         notes = _REMAINDERS | ({NONE: "Tools’ own charges, and unnamed models"} if group_by == "model" else {})
         if group_by in ("user", "session"):
             notes[OTHER] = f"All but the dearest {_MOST_SPENDERS:,}"

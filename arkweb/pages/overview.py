@@ -8,6 +8,7 @@ from arkweb.pages import graphs
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.breakers import board
 from reliability.alerts.outbox import alert_rows
+from reliability.claims.listing import claims_in
 from reliability.core.breaker import State
 from reliability.core.facts import Kind
 from reliability.projects.address import exporter_settings
@@ -15,7 +16,6 @@ from reliability.projects.keys import create_key
 from reliability.projects.models import Role, Scope
 from reliability.reports.calls import tools
 from reliability.reports.feed import feed
-from reliability.reports.labels import has_figures
 from reliability.reports.status import status
 from reliability.reports.summary import summary
 from reliability.reports.trends import success_trends
@@ -33,8 +33,12 @@ class Overview(ProjectPage):
 
     def figures(self) -> Context:
         firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at")[:_ALERTS_SHOWN]
-        shown: Context = {"alerts": alert_rows(firing), "intake": status(self.project)}
-        if not has_figures(self.project.pk):
+        shown: Context = {
+            "alerts": alert_rows(firing),
+            "intake": status(self.project),
+            "in_doubt": claims_in(self.project.pk, "in_doubt").count(),
+        }
+        if self.is_unused:
             return shown | {"waiting": True, "exporter": exporter_settings("YOUR_KEY")}
         breakers = board(self.query)
         scored = tools(self.query)

@@ -23,7 +23,7 @@ function holdRowsStill(region, fresh) {
 
 const callbacks = {
   // Plotly owns the inside of a plot, and the viewer owns a form and whether a disclosure is open.
-  beforeNodeMorphed: (old, fresh) => !(old.matches?.(".plot, form[id]") && old.id === fresh.id),
+  beforeNodeMorphed: (old, fresh) => !(old.matches?.(".plot, form[id]") && old.getAttribute("id") === fresh.getAttribute?.("id")),
   beforeAttributeUpdated: (name) => name !== "open",
   beforeNodeRemoved: releaseCharts,
 };

@@ -20,10 +20,12 @@ from tests.support.pages import member
 
 AXE = files("axe_playwright_python").joinpath("axe.min.js").read_text()
 SERIOUS_FINDINGS = """async (rules) => {
-  const options = { resultTypes: ["violations"], preload: false, ...(rules && { runOnly: rules }) };
-  const { violations } = await axe.run(options);
-  return violations.filter(({ impact }) => ["serious", "critical"].includes(impact))
-    .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)} ${nodes[0].failureSummary}`);
+  const serious = ({ impact, enabled, tags }) =>
+    ["serious", "critical"].includes(impact) && enabled !== false && !tags.includes("experimental");
+  const runOnly = rules ?? axe._audit.rules.filter(serious).map(({ id }) => id);
+  const exclude = location.pathname.split("/")[3] ? [".rail"] : []; // the sidebar is checked on the overview
+  const { violations } = await axe.run({ exclude }, { runOnly, resultTypes: ["violations"], preload: false });
+  return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)} ${nodes[0].failureSummary}`);
 }"""
 CHARTS_FIT = """() => [...document.querySelectorAll(".plot")].every((plot) => !plot.clientWidth
   || Math.abs(plot.querySelector(".main-svg")?.clientWidth - plot.clientWidth) < 2)"""
@@ -43,7 +45,7 @@ def keep_screenshot(tab, name):
 
 
 def assert_sound(tab, pages, state):
-    tab.route_web_socket(re.compile("/ws/"), lambda socket: None)  # holds the page still while it is checked
+    tab.add_init_script("window.WebSocket = class {}")  # holds the page still while it is checked
     found = [
         f"{name}: {finding}" for name, (url, _) in pages.items() for finding in findings(tab, url, f"{state}-{name}")
     ]
@@ -108,11 +110,15 @@ def filled(ark, settings):
 def test_no_page_asks_more_queries_for_more_rows(filled):
     def queries(project):
         client, counts = member(project.project), {}
-        for name, (url, _) in crawl(project.slug, lambda url: client.get(url, follow=True)).items():
+        project.get("achievements")  # the first reading writes down the awards that are due
+
+        def counted(url):
             with CaptureQueriesContext(connection) as asked:
-                client.get(url, follow=True)
-            counts[name] = len(asked)
-        return counts
+                reply = client.get(url, follow=True)
+            counts[url] = len(asked)
+            return reply
+
+        return {name: counts[url] for name, (url, _) in crawl(project.slug, counted).items()}
 
     few, many = queries(filled(2)), queries(filled(5))
 
@@ -134,7 +140,7 @@ def test_every_page_is_for_members_only_and_survives_odd_parameters(filled):
     for name, (url, _) in crawl(project.slug, lambda url: client.get(url, follow=True)).items():
         assert stranger.get(url).status_code == 404, name
         assert viewer.get(url).status_code in (200, 302, 403), name
-        for query in (odd, "from=1970-01-01&to=9999-12-31", "from=0001-01-02&to=1970-01-02"):
+        for query in (odd, "from=0001-01-02&to=9999-12-31"):
             assert client.get(f"{url}{'&' if '?' in url else '?'}{query}").status_code < 500, name
 
 

@@ -200,3 +200,11 @@ def test_spans_that_say_nothing_about_agents_are_explained(ark, page):
     ark.send(span("GET /health"))
 
     assert "1 span arrived, but none about an agent" in page("").text
+
+
+def test_the_overview_names_calls_that_wait_for_a_person(ark, page):
+    assert "in doubt" not in page("").text
+
+    ark.post("claims/abandon", {"key": "pay", "token": ark.post("claims", {"key": "pay"}).json()["token"]})
+
+    assert "1 guarded call is in doubt" in page("").text
