@@ -107,7 +107,7 @@ class SloForm(KeptForm):
     alerts_measurement = choice("Cannot be measured", _TICKET_BY_DEFAULT)
     alerts_conflict = choice("Methods conflict", _TICKET_BY_DEFAULT, only=_JUDGED)
     no_data_after = text("No event for", "Empty means no such alert.", example="15m")
-    alerts_no_data = choice("Then", {"": "Page", "ticket": "Ticket", "off": "Off"})
+    alerts_no_data = choice("Going without events", {"": "Page", "ticket": "Ticket", "off": "Off"})
     runbook_url = text("Runbook", example="https://")
     destinations = several("Destinations", "None means all that take its severity.")
     description = forms.CharField(

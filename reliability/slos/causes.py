@@ -1,4 +1,4 @@
-"""What is spending an SLO's budget: its latest bad events, held against its latest good ones."""
+"""What is spending an SLO's budget: its latest bad events, held against good ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from reliability.core import clock
 from reliability.core.contrast import Cause, Trait, stand_out
 from reliability.core.cost import dollars
 from reliability.core.facts import JUDGED_BAD, Kind, Method, RunStatus, Series
+from reliability.core.periods import minute_of
 from reliability.core.spans import public_run_id
 from reliability.slos.events import Event, Events
 from reliability.slos.models import Slo
@@ -31,8 +32,11 @@ def find_causes(slo: Slo, start: int, end: int, cohort: Method | None = None) ->
     bad = events.bad(start, end, SAMPLE)
     if not bad:
         return {"causes": [], "examples": [], "bad_runs": []}
-    # In a total outage the good events to compare with lie before it.
-    good = events.good(min(start, end - slo.spec.window), end, SAMPLE)
+    # Half of the good events are from before the trouble. The latest alone would hide a bad release that all traffic
+    # has moved to, and blame any version that has since been replaced.
+    earliest = min(start, end - slo.spec.window)
+    before = start if start > earliest else minute_of(bad[-1].ended) + 1
+    good = list(dict.fromkeys(one for until in (end, before) for one in events.good(earliest, until, SAMPLE // 2)))
     bad_traits = _traits(slo.project_id, bad)
     causes = stand_out(bad_traits, _traits(slo.project_id, good))
     typical = [event for event, traits in zip(bad, bad_traits, strict=True) if causes and causes[0].trait in traits]

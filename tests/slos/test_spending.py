@@ -39,6 +39,23 @@ def test_failures_that_maintenance_spares_are_not_blamed(ark):
     assert {cause["value"] for cause in causes(ark)["causes"] if cause["dimension"] == "tool"} == {"before", "after"}
 
 
+def on(version, *traffic):
+    return [span | {"_resource": span["_resource"] | {"service.version": version}} for part in traffic for span in part]
+
+
+def test_a_bad_release_stands_out_once_all_traffic_is_on_it_and_the_version_before_it_never_does(ark):
+    define(ark)
+    ark.send(
+        on("1", runs(60, -100), runs(4, -100, failing=True), runs(60, -30)),
+        on("2", runs(16, 1, failing=True), runs(100, 2)),
+    )
+
+    def blamed(*period):
+        return [cause["value"] for cause in causes(ark, *period)["causes"] if cause["dimension"] == "version"]
+
+    assert blamed(0, 5) == blamed() == ["2"]
+
+
 def test_the_burn_down_runs_from_the_first_event_to_what_the_report_says(ark):
     define(ark, target="75%")
     ark.send(runs(7, -DAY), runs(2, -90, failing=True), runs(2, 0), runs(1, 1, failing=True))
