@@ -179,7 +179,7 @@ ARK_SCHEDULE: dict[str, float] = {
     "reliability.tasks.broadcast": 1,
     "reliability.claims.tasks.forget_expired": 60,
     "reliability.shared_breakers.tasks.forget_unused": 3600,
-    "reliability.catalog.tasks.forget_old_counts": 24 * 3600,
+    "reliability.catalog.tasks.forget_expired": 24 * 3600,
     "reliability.slos.tasks.backfill_slos": 5,
     "reliability.alerts.tasks.evaluate_alerts": ARK_ALERT_INTERVAL,
     "reliability.alerts.tasks.deliver_notices": 1,

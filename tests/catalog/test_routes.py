@@ -4,6 +4,7 @@ import pytest
 from django.apps import apps
 
 from reliability.catalog import register as registering
+from reliability.catalog.models import Catalog, CatalogTool, ToolExperience
 from tests.catalog.helpers import order, ranked, ranking, register, stock, teach, tool
 from tests.support.client import public_data
 
@@ -217,3 +218,13 @@ def test_bad_input_is_refused_whole_and_with_its_cause(ark, monkeypatch, method,
     assert reply.status_code == 400
     assert cause in reply.json()["error"]["message"]
     assert [(row["name"], row["calls"]) for row in ark.rows("catalog")] == [("alpha", 0)]
+
+
+def test_deleting_a_project_deletes_its_catalog(ark):
+    stock(ark, "alpha")
+    teach(ark, "alpha", True, query="weather")
+    project_id = ark.project.pk
+
+    ark.project.delete()
+
+    assert not any(model.objects.filter(project_id=project_id) for model in (Catalog, CatalogTool, ToolExperience))

@@ -8,6 +8,7 @@ import pytest
 
 from reliability.catalog import embedding
 from reliability.catalog.models import ToolExperience
+from reliability.catalog.tasks import forget_expired
 from reliability.core.ranking.experience import MOST_EXAMPLES, decode
 from tests.catalog.helpers import order, ranked, ranking, stock, teach
 from tests.support.services import missing
@@ -58,7 +59,11 @@ def test_a_busy_tool_keeps_a_bounded_number_of_vectors_and_they_expire(ark, sema
     assert kept() == MOST_EXAMPLES
 
     advance(91 * 86_400)
+    forget_expired()
+    assert kept() == 0
+
     teach(ark, "alpha", True, query="weather")
+    forget_expired()
     assert kept() == 1
 
 

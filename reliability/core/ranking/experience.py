@@ -56,6 +56,9 @@ class Experience(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def vectors(self, embedder: str, today: int) -> list[bytes]:
         return [vector for _, vector in self._unexpired(embedder, today)]
 
+    def without_expired(self, today: int) -> "Experience":
+        return msgspec.structs.replace(self, examples=tuple(self._unexpired(self.embedder, today)))
+
     def _unexpired(self, embedder: str, today: int) -> list[tuple[int, bytes]]:
         kept = self.examples if embedder == self.embedder else ()
         return [(day, vector) for day, vector in kept if today - day < HORIZON_DAYS]
