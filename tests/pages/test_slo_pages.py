@@ -164,3 +164,22 @@ def test_the_number_of_queries_grows_with_neither_slos_nor_budgets(ark):
         add(number)
 
     assert queries() <= few
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "from=1970-01-01T00:00Z&to=1970-01-01T00:01Z",
+        "from=1971-01-01T00:00Z&to=2200-01-01T00:00Z",
+        "from=2200-01-01T00:00Z&to=2200-01-02T00:00Z",
+        "range=15m&kind=%00&offset=99999999999999999999&edit=%C2%B2&template=x&where_nothing=1",
+    ],
+)
+def test_any_range_or_parameter_gives_a_page(ark, query):
+    define(ark, target="100%", window="1h")
+    define(ark, "long", window="90d")
+    ark.send(runs(3, 30), runs(1, 30, failing=True))
+    client = member(ark.project)
+
+    for page in ("slos", "slos/works", "slos/long", "new-slo", "alerts", "alerts/budgets"):
+        assert client.get(f"/p/{ark.slug}/{page}?{query}").status_code == 200, page
