@@ -18,10 +18,11 @@ from arkweb.migrating import migrate_once
 
 migrate_once() if sys.argv[1] == "at once" else call_command("migrate", verbosity=0)
 look, cursor = connection.introspection, connection.cursor()
+unordered = lambda constraint: str(constraint | {"columns": sorted(map(str, constraint["columns"]))})
 tables = {
     table: [
         sorted(str((c.name, c.type_code, c.null_ok, c.default)) for c in look.get_table_description(cursor, table)),
-        sorted(str(c | {"columns": sorted(map(str, c["columns"]))}) for c in look.get_constraints(cursor, table).values()),
+        sorted(map(unordered, look.get_constraints(cursor, table).values())),
     ]
     for table in look.table_names()
     # Django's own migrations and models disagree on the width of these tables' ids.
