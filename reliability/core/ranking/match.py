@@ -6,6 +6,7 @@ The constants were tuned by cross-validation on ToolE's history; `benchmarks/ran
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from reliability.core.ranking.bm25 import Index
@@ -21,7 +22,9 @@ COMMON_SCALE = 1.0
 # With the embedding model.
 LEXICAL_SHARE = 0.4
 RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
-SIMILAR_COSINE = 0.28  # from here on, a remembered query counts
+# A remembered query counts once it is this much nearer than the median tool, within these bounds.
+SIMILAR_MARGIN = 0.25
+SIMILAR_BOUNDS = (0.28, 0.55)
 VECTOR_GAIN = 1.5
 HYBRID_WORD_MEMORY = 0.4
 
@@ -66,7 +69,7 @@ def match(
     leader_words = sum(leader in index.holders(word) for word in query.words)
     familiarity = _familiarity(held, pairs, best=best, leader_words=leader_words)
     if cosines is not None:
-        familiarity = _hybrid_familiarity(familiarity, cosines.remembered)
+        familiarity = _hybrid_familiarity(familiarity, cosines)
         among = [t for t in among if t in relevance or familiarity.get(t) or cosines.described[t] >= RELATED_COSINE]
         relevance = _hybrid_relevance(relevance, cosines.described, among)
 
@@ -108,11 +111,14 @@ def _hybrid_relevance(
     }
 
 
-def _hybrid_familiarity(by_words: Mapping[int, float], cosines: Mapping[int, float]) -> dict[int, float]:
+def _hybrid_familiarity(by_words: Mapping[int, float], cosines: Cosines) -> dict[int, float]:
+    # Where all tools are of one field, so are all queries, and being in that field makes no two of them similar.
+    lowest, highest = SIMILAR_BOUNDS
+    similar = min(max(median(cosines.described) + SIMILAR_MARGIN, lowest), highest)
     return {
         tool: HYBRID_WORD_MEMORY * by_words.get(tool, 0.0)
-        + VECTOR_GAIN * max(cosines.get(tool, 0.0) - SIMILAR_COSINE, 0.0) / (1 - SIMILAR_COSINE)
-        for tool in {*by_words, *cosines}
+        + VECTOR_GAIN * max(cosines.remembered.get(tool, 0.0) - similar, 0.0) / (1 - similar)
+        for tool in {*by_words, *cosines.remembered}
     }
 
 
