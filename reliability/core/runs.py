@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from msgspec.structs import replace
+
 from reliability.core.calls import Call
 from reliability.core.clock import MINUTE
 from reliability.core.facts import Labels, RunStatus
@@ -42,6 +44,8 @@ def find_runs(tree: Tree, calls: list[Call]) -> tuple[list[Run], dict[int, Run]]
             run_of[span_id] = run
             run.members.append(node)
         else:
+            if node.parent:
+                node.span = _inheriting(node.span, node.parent.span)
             outside.append(node)
     found = [run for run in runs.values() if run.members]
     if outside:
@@ -49,6 +53,20 @@ def find_runs(tree: Tree, calls: list[Call]) -> tuple[list[Run], dict[int, Run]]
     for run in found:
         _describe(run, calls)
     return found, run_of
+
+
+def _inheriting(span: Span, above: Span) -> Span:
+    """Applications name the user or the feature on their request's span, which may be far above the agent's."""
+    if not (above.user or above.session or above.task or above.labels.feature or above.labels.team):
+        return span
+    labels = span.labels
+    return replace(
+        span,
+        labels=labels._replace(feature=labels.feature or above.labels.feature, team=labels.team or above.labels.team),
+        user=span.user or above.user,
+        session=span.session or above.session,
+        task=span.task or above.task,
+    )
 
 
 def _agent_heads(tree: Tree, calls: list[Call]) -> set[int]:
@@ -194,7 +212,9 @@ def _root_cause(failure: Failure, spans: list[Span]) -> Failure:
 
 
 def _attribute(run: Run, spans: list[Span], inner: list[Span]) -> None:
-    """What the run's own span does not say is taken from the first span in it that does."""
+    """What the run's own span does not say is taken from the first span in it that does, or else from above it."""
+    if above := run.members[0].parent:
+        spans = [*spans, _inheriting(spans[0], above.span)]
     service, environment, named, version, feature, team = spans[0].labels
     user = session = task = ""
     for span in spans:

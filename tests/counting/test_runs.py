@@ -103,3 +103,18 @@ def test_runs_are_filtered_and_paged(ark):
     rest = ark.get(page["next"].removeprefix("http://localhost"))
     assert [run["trace_id"] for run in page["results"] + rest["results"]] == found()
     assert rest["next"] is None
+
+
+@pytest.mark.parametrize("request_first", [True, False])
+def test_a_request_names_the_user_and_feature_of_the_runs_and_calls_under_it(ark, request_first):
+    about = {"enduser.id": "ada", "session.id": "chat", "ark.feature": "refunds", "ark.team": "care"}
+    own = agent_run(model_call(), agent="billing", at=20, attrs={"user.id": "bob"})
+    request, *rest = span("POST /chat", span("handler", model_call(), agent_run(model_call()), own), attrs=about)
+
+    for spans in ([request], rest) if request_first else (rest, [request]):
+        ark.send(spans)
+
+    found = {run["agent"]: (run["user"], run["session"], run["feature"], run["team"]) for run in ark.runs()}
+    assert found == {"support": ("ada", "chat", "refunds", "care"), "billing": ("bob", "chat", "refunds", "care")}
+    assert {row["key"]: row["calls"] for row in ark.rows("costs", group_by="user")} == {"ada": 2, "bob": 1}
+    assert {row["key"]: row["calls"] for row in ark.rows("costs", group_by="feature")} == {"refunds": 3}
