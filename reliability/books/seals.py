@@ -2,9 +2,23 @@
 
 from collections.abc import Collection
 
+from django.conf import settings
+
 from reliability.books.models import SealedHour
-from reliability.core.clock import HOUR
+from reliability.core.clock import DAY, HOUR
 from reliability.core.figures import Figures
+from reliability.projects.models import Project
+
+
+def retention() -> int:
+    # Nothing arrived before 1970, and more nanoseconds than these would not fit a database's integer.
+    return round(min(settings.ARK_RETENTION_DAYS, 50_000) * DAY)
+
+
+def hold_seals(project_ids: Collection[int]) -> None:
+    """Until the transaction ends. Sealing an hour and taking in spans that old exclude each other by this."""
+    projects = Project.objects.filter(pk__in=project_ids).order_by("pk")
+    list(projects.select_for_update(no_key=True).values_list("pk"))
 
 
 def sealed_among(project_id: int, hours: Collection[int]) -> set[int]:

@@ -9,7 +9,7 @@ from django.db import transaction
 from reliability import hotwrite
 from reliability.books.codec import decode_contents, decode_spans, encode_spans
 from reliability.books.models import Trace
-from reliability.books.seals import sealed_among
+from reliability.books.seals import hold_seals, retention, sealed_among
 from reliability.core.clock import HOUR, MINUTE
 from reliability.core.spans import MAX_TRACE_SPANS, Span
 from reliability.inbox.batch import Batch
@@ -26,26 +26,41 @@ def accept(batches: Sequence[Batch]) -> None:
     by_project: dict[int, list[Batch]] = defaultdict(list)
     for batch in batches:
         by_project[batch.project_id].append(batch)
+    sealable: dict[int, set[int]] = {}
     with hotwrite.snapshot():
         for project_id, own in by_project.items():
-            _reject_sealed(project_id, own)
+            hours = {span.ended // HOUR for batch in own for spans in batch.traces.values() for span in spans}
+            if hours and min(hours) * HOUR <= now - retention():
+                sealable[project_id] = hours
+            _reject_sealed(project_id, own, hours)
             _reject_overflow(project_id, own)
             for batch in own:
                 if batch.watched:
                     batch.is_repeat = batch.watched[1] in _stored_ids(project_id, batch.watched[0])
-    parcels = [
+    parcels = _parcels(batches, now)
+    with transaction.atomic():
+        if sealable:
+            # Retention may have sealed an hour since it was looked up.
+            hold_seals(sealable)
+            size = sum(batch.size for batch in batches)
+            for project_id, hours in sealable.items():
+                _reject_sealed(project_id, by_project[project_id], hours)
+            if size != sum(batch.size for batch in batches):
+                parcels = _parcels(batches, now)
+        hotwrite.insert(Parcel, PARCEL_FIELDS, parcels)
+        _tally(batches, now)
+
+
+def _parcels(batches: Sequence[Batch], now: int) -> list[hotwrite.Row]:
+    return [
         (batch.project_id, trace, len(spans), now, Parcel.WAITING, encode_spans(spans))
         for batch in batches
         for trace, spans in batch.traces.items()
         if spans
     ]
-    with transaction.atomic():
-        hotwrite.insert(Parcel, PARCEL_FIELDS, parcels)
-        _tally(batches, now)
 
 
-def _reject_sealed(project_id: int, batches: list[Batch]) -> None:
-    hours = {span.ended // HOUR for batch in batches for spans in batch.traces.values() for span in spans}
+def _reject_sealed(project_id: int, batches: list[Batch], hours: set[int]) -> None:
     if sealed := sealed_among(project_id, hours):
         for batch in batches:
             for trace, spans in batch.traces.items():

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Sum
 from reliability import hotwrite
 from reliability.books.lock import hold_books
 from reliability.books.models import DimensionValue, SeriesRow
+from reliability.books.seals import retention
 from reliability.breakers.models import Breaker, BreakerChange
 from reliability.chunks import chunks
 from reliability.core.buckets import DAYS
@@ -16,7 +17,6 @@ from reliability.retention import stored
 from reliability.retention.batches import delete_all, delete_from_books
 from reliability.retention.models import PurgedTally
 from reliability.retention.sums import KEEP_SUMS, has_open_hours
-from reliability.retention.traces import retention
 from reliability.rollups.models import Rollup
 from reliability.runs.models import Run, SpendRow
 from reliability.slos.models import Cohort, SloChange, SloCount

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
 from reliability import hotwrite
 from reliability.books.lock import hold_books
 from reliability.books.models import SealedHour
-from reliability.books.seals import keeping_sealed, sealed_among
+from reliability.books.seals import hold_seals, keeping_sealed, retention, sealed_among
 from reliability.core.buckets import HOURS, MINUTES
 from reliability.core.clock import DAY, HOUR
 from reliability.core.facts import Kind
@@ -21,11 +20,6 @@ from reliability.retention.stored import StoredTrace
 from reliability.rollups.models import Rollup
 
 _NEW_HOURS_AT_ONCE = 200
-
-
-def retention() -> int:
-    # Nothing arrived before 1970, and more nanoseconds than these would not fit a database's integer.
-    return round(min(settings.ARK_RETENTION_DAYS, 50_000) * DAY)
 
 
 def purge_some(project_id: int, now: int) -> bool:
@@ -63,11 +57,9 @@ def _purge(project_id: int, traces: list[StoredTrace]) -> bool:
     hours = {hour for own in hours_of.values() for hour in own}
     if unsealed := hours - sealed_among(project_id, hours):
         # Spans that have been acknowledged for an hour must be in its figures before those are final.
-        unsealed -= (awaited := unsealed & {ended // HOUR for ended in stored.waiting_times(project_id)})
+        unsealed -= (awaited := unsealed & _awaited_hours(project_id))
         if unsealed:
-            rows = [(project_id, hour) for hour in sorted(unsealed)[:_NEW_HOURS_AT_ONCE]]
-            with transaction.atomic():
-                hotwrite.upsert(SealedHour, ("project", "hour"), rows)
+            _seal(project_id, unsealed)
             return True
         traces = [trace for trace in traces if not hours_of[trace.id] & awaited]
         hours -= awaited
@@ -78,6 +70,18 @@ def _purge(project_id: int, traces: list[StoredTrace]) -> bool:
             _note_days(project_id, {hour // 24 for hour in hours}, max(trace.received for trace in traces))
             stored.forget(project_id, traces)
     return True
+
+
+def _awaited_hours(project_id: int) -> set[int]:
+    return {ended // HOUR for ended in stored.waiting_times(project_id)}
+
+
+def _seal(project_id: int, hours: set[int]) -> None:
+    with transaction.atomic():
+        hold_seals([project_id])
+        # Spans may have been acknowledged since the caller looked. From here on they wait, and find the seal.
+        free = sorted(hours - _awaited_hours(project_id))[:_NEW_HOURS_AT_ONCE]
+        hotwrite.upsert(SealedHour, ("project", "hour"), [(project_id, hour) for hour in free])
 
 
 def _hours_of(trace: StoredTrace) -> set[int]:

@@ -2,7 +2,8 @@ import pytest
 
 from reliability.books import rebuild
 from reliability.core.clock import to_datetime
-from reliability.retention import batches, stored
+from reliability.inbox import accept
+from reliability.retention import batches, stored, traces
 from reliability.retention.tasks import purge_everything
 from reliability.retention.traces import purge_some
 from tests.retention.helpers import DAY, HOUR, LONG_AGO, row_counts, traffic
@@ -108,6 +109,30 @@ def test_spans_that_were_acknowledged_are_counted_before_their_hour_is_sealed(ar
     purge_everything()
 
     assert (ark.summary()["runs"], len(ark.runs())) == (2, 1)
+
+
+def test_spans_that_arrive_just_before_the_seal_is_written_are_counted(ark, clock, monkeypatch):
+    ark.send(agent_run(at=NOON))
+    clock.at = NOON + 3 * DAY
+    seal = traces._seal
+    monkeypatch.setattr(traces, "_seal", lambda *args: (ark.send(agent_run(at=NOON), settle=False), seal(*args)))
+
+    purge_some(ark.project.pk, clock())
+    ark.settle()
+
+    assert ark.summary()["runs"] == 2
+
+
+def test_spans_whose_hour_is_sealed_just_before_they_are_written_are_rejected(ark, clock, monkeypatch):
+    ark.send(agent_run(at=NOON))
+    clock.at = NOON + 3 * DAY
+    pack = accept._parcels
+    monkeypatch.setattr(accept, "_parcels", lambda *args: (purge_some(ark.project.pk, clock()), pack(*args))[1])
+
+    reply = ark.post("/v1/traces", otlp.request(agent_run(at=NOON)))
+
+    assert "sealed" in reply.json()["partialSuccess"]["errorMessage"]
+    assert ark.get("status")["backlog"] == 0
 
 
 def test_a_late_verdict_counts_once_whichever_trace_goes_first(ark, clock):
