@@ -89,7 +89,9 @@ class Stripper:
         raw.started = raw.ended = sent_time or self._now
         record = self._strip(raw, dialect, 0)
         record.is_record = True
-        record.id = derived_id(record.parent, sent_time, record.detail, record.labels, record.task, position)
+        record.id = derived_id(
+            record.parent, sent_time, record.detail, record.labels, record.task, position or _marks(raw)
+        )
         if type(record.detail) is Evaluation and record.detail.response_id:
             return [(derived_trace("response", record.detail.response_id), record)]
         has_trace = len(raw.trace) == 16 and any(raw.trace)
@@ -150,6 +152,12 @@ class Stripper:
             self._defaults[2] = self._defaults[2] or first_text(resource, ["service.version"])
         nameless = service in ("", "ark") or service.startswith("unknown_service")
         self._service = self._given_service if nameless and self._given_service else service
+
+
+def _marks(raw: RawSpan) -> list[tuple[str, str]]:
+    """What tells apart log records of one instant, for many clocks tick in milliseconds. Only a hash of it is kept."""
+    pairs = [*raw.attributes.items(), ("", raw.resource.get("service.instance.id"))]
+    return sorted((clean(key), clean(value)) for key, value in pairs)
 
 
 def pointer_to(trace: bytes, source: Span) -> Span:

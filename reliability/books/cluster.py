@@ -8,7 +8,7 @@ from reliability import hotread, hotwrite
 from reliability.books.codec import decode_contents
 from reliability.books.models import FactRow, Trace
 from reliability.chunks import chunks
-from reliability.core.calls import identity_hash, short_hash
+from reliability.core.calls import identity_hash, is_stray_tool_call, search_scope, short_hash
 from reliability.core.clock import DAY, MINUTE
 from reliability.core.facts import Kind
 from reliability.core.figures import Figures
@@ -95,9 +95,12 @@ def _twins(project_id: int, calls: list[Span]) -> Iterator[bytes]:
     found = []
     if responses := _refs(call.detail.response_id for call in calls if type(call.detail) is ModelCall):
         found += hotread.traces_with_refs(project_id, _MODEL_KINDS, earliest, latest, responses)
+    stray_calls = filter(is_stray_tool_call, calls)
+    if strays := _refs(call.detail.call_id for call in stray_calls if type(call.detail) is ToolCall):
+        found += hotread.traces_with_refs(project_id, _CALL_KINDS, earliest, latest, strays)
     by_scope: dict[str, list[Span]] = {}
     for call in calls:
-        by_scope.setdefault(call.scope, []).append(call)
+        by_scope.setdefault(search_scope(call), []).append(call)
     for name, own in by_scope.items():
         # Lookalikes overlap, so none ends before these calls began.
         near = _CALL_KINDS, max(earliest, min([call.started for call in own])), latest, short_hash(name)

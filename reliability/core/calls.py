@@ -47,6 +47,16 @@ def shape(service: str, detail: ModelCall | ToolCall) -> str:
     return f"{service} {usage.input} {usage.output}" if usage else service
 
 
+def is_stray_tool_call(span: Span) -> bool:
+    """A tool call with an id and no parent, as a server reports one when it was sent no trace context."""
+    return not span.parent and type(span.detail) is ToolCall and bool(span.detail.call_id)
+
+
+def search_scope(span: Span) -> str:
+    """Tool calls look for twins in other scopes only. A stray one may be the twin of any, so it is set apart."""
+    return f"{span.scope} stray" if is_stray_tool_call(span) else span.scope
+
+
 def short_hash(text: str) -> int:
     """Only narrows a search, so a collision costs time and changes no figure."""
     return crc32(text.encode()) - 2**31

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from reliability.core.calls import Call, identity, identity_hash, shape, short_hash
+from reliability.core.calls import Call, identity, identity_hash, search_scope, shape, short_hash
 from reliability.core.clock import MINUTE
 from reliability.core.cost import even_shares
 from reliability.core.facts import COMPLETE, JUDGED_BAD, OK, Fact, Kind, Labels, RunStatus, Series, Verdict
@@ -40,7 +40,7 @@ def standing_evaluations(records: list[Span]) -> list[tuple[Span, Evaluation]]:
     latest: dict[object, tuple[Span, Evaluation]] = {}
     for span in records:
         if isinstance(result := span.detail, Evaluation):
-            about = result.evidence_id or result.response_id or span.parent or span.id
+            about = result.evidence_id or span.parent or result.response_id or span.id
             latest[about, result.name, result.method, result.verdict is Verdict.CRASHED] = span, result
     return list(latest.values())
 
@@ -275,4 +275,8 @@ def twin_keys(span: Span) -> tuple[int | None, int | None, int | None]:
     detail = span.detail
     if type(detail) is not ModelCall and type(detail) is not ToolCall:
         return None, None, None
-    return identity_hash(identity(detail)), short_hash(shape(span.labels.service, detail)), _scope_hash(span.scope)
+    return (
+        identity_hash(identity(detail)),
+        short_hash(shape(span.labels.service, detail)),
+        _scope_hash(search_scope(span)),
+    )

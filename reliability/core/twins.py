@@ -3,7 +3,17 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 
-from reliability.core.calls import Call, absorb, identity, ids_differ, models_differ, overlap, shape, usage_differs
+from reliability.core.calls import (
+    Call,
+    absorb,
+    identity,
+    ids_differ,
+    is_stray_tool_call,
+    models_differ,
+    overlap,
+    shape,
+    usage_differs,
+)
 from reliability.core.clock import SECOND
 from reliability.core.spans import ModelCall, ToolCall
 
@@ -107,7 +117,9 @@ def _same_by_id(one: Call, other: Call) -> bool:
         # Local servers draw ids from a small range, so an id does not outweigh different counts.
         return not usage_differs(first, second) or (separate_scopes and overlap(one.node.span, other.node.span))
     # Some models number their tool calls afresh in every run.
-    return separate_scopes and overlap(one.node.span, other.node.span)
+    spans = one.node.span, other.node.span
+    same_tool = isinstance(first, ToolCall) and isinstance(second, ToolCall) and first.name == second.name
+    return overlap(*spans) and (separate_scopes or (same_tool and any(map(is_stray_tool_call, spans))))
 
 
 def _same_by_id_in_trace(one: Call, other: Call, turns: list[int]) -> bool:

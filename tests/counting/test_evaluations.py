@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.client import recording, truth
-from tests.support.otlp import agent_run, evaluation, model_call
+from tests.support.otlp import agent_run, evaluation, model_call, protobuf
 
 EVIDENCE = [json.loads(body) for _, _, body in recording("agent-reliability")]
 
@@ -121,3 +121,21 @@ def test_a_run_inside_another_is_no_run_of_its_own(ark, step):
 
     assert ark.summary()["runs"] == 1
     assert sum(sum(row) for row in results(ark)) == 6
+
+
+def test_the_latest_result_wins_whether_it_names_the_span_or_its_response(ark):
+    call = model_call(response="resp_9")
+    ark.send(agent_run(call), evaluation(label="fail", attrs={"gen_ai.response.id": "resp_9"}))
+
+    ark.send(evaluation(call, label="pass", at=20))
+
+    assert results(ark) == [(1, 0, 0, 0)]
+
+
+def test_records_of_one_instant_that_differ_only_in_what_is_not_kept_each_count_once(ark):
+    records = [record for why in "abc" for record in evaluation(attrs={"gen_ai.evaluation.explanation": why, "n": 1})]
+
+    ark.send(records)
+    ark.request("POST", "/v1/logs", content=protobuf(records), headers={"Content-Type": "application/x-protobuf"})
+
+    assert results(ark) == [(3, 0, 0, 0)]

@@ -97,3 +97,14 @@ def test_siblings_that_share_a_tool_call_id_are_one_call(ark):
     ark.send(agent_run(tool_call(call_id="call_1"), tool_call(call_id="call_1", at=0.1, scope="other")))
 
     assert ark.summary()["tool_calls"] == 1
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (1, 2)])
+def test_a_tool_call_in_a_trace_of_its_own_is_known_by_its_id_in_one_scope_too(ark, order):
+    served = {"call_id": "call_1", "at": 0.1, "service": "tools"}
+    traces = [agent_run(tool_call(call_id="call_1")), tool_call(error="no", **served), tool_call(**served)]
+
+    for index in order:
+        ark.send(traces[index])
+
+    assert [(row["calls"], row["failures"]) for row in ark.rows("tools")] == [(1, 1)]
