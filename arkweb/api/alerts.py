@@ -14,7 +14,7 @@ from arkweb.api.parameters import RangeParameters
 from arkweb.api.schema import answers, lists
 from arkweb.api.slo_rows import Cause, Period, Severity
 from reliability.alerts import silences, spend
-from reliability.alerts.listing import alerts_during
+from reliability.alerts.listing import alerts_during, concerning
 from reliability.alerts.models import KINDS, Silence, SpendBudget
 from reliability.alerts.outbox import alert_row, alert_rows
 from reliability.slos import maintenance
@@ -63,6 +63,7 @@ class AlertsView(ProjectListView):
         given = self.parameters(AlertParameters).validated_data
         matches = {name: given[name] for name in ("kind", "severity", "subject", "slo") if name in given}
         alerts = alerts_during(self.project, self.query.start, self.query.end).filter(**matches)
+        alerts = concerning(alerts, self.project, self.query.where)
         if "state" in given:
             alerts = alerts.filter(resolved_at__isnull=given["state"] == "firing")
         return self.window_page(alert_rows(alerts[self.window]))

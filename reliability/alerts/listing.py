@@ -1,11 +1,12 @@
 """Reading alerts and what belongs to them, for the API and the pages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
 from reliability.alerts.models import Alert, Delivery, Destination
 from reliability.books.models import Trace
+from reliability.core.facts import NONE
 from reliability.core.runs import INCOMPLETE_AFTER
 from reliability.projects.models import Project
 from reliability.runs.listing import RunSummary, described, trace_key
@@ -16,6 +17,22 @@ from reliability.slos.report import moment
 def alerts_during(project: Project, start: int, end: int) -> QuerySet[Alert]:
     """Those that were firing at any time between these minutes, newest first."""
     return project.alerts.filter(Q(resolved_at=None) | Q(resolved_at__gte=moment(start)), started_at__lt=moment(end))
+
+
+def concerning(alerts: QuerySet[Alert], project: Project, where: Mapping[str, str]) -> QuerySet[Alert]:
+    """Without those that are about another service, agent and so on. One about the whole project concerns them all."""
+    if not where:
+        return alerts
+    elsewhere = [
+        slo.name
+        for slo in project.slos.all()
+        if any(slo.spec.measure.where.get(name, value) != value for name, value in where.items())
+    ]
+    alerts = alerts.exclude(slo__in=elsewhere)
+    if "service" in where:
+        service = "" if where["service"] == NONE else where["service"]
+        alerts = alerts.filter(~Q(kind="breaker_open") | Q(details__labels__service=service))
+    return alerts
 
 
 def nobody_is_told(project: Project) -> bool:

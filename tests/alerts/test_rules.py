@@ -271,6 +271,19 @@ def test_a_reported_breaker_pages_once_through_its_probes(ark):
     ]
 
 
+def test_filters_leave_out_the_alerts_that_are_about_something_else(ark):
+    define(ark, name="all")
+    define(ark, name="own", where={"agent": "support"})
+    ark.send(runs(30, failing=True), event("circuit.open", tool="gateway", service="billing"))
+    watch(ark, 1)
+
+    def subjects(**filters):
+        return {row["subject"] for row in ark.rows("alerts", **filters)} & {"all", "own", "gateway"}
+
+    assert subjects(agent="support", service="billing") == {"all", "own", "gateway"}
+    assert subjects(agent="sales", service="shop") == {"all"}
+
+
 def test_a_breaker_with_a_name_of_its_own_says_what_failed_in_its_service(ark):
     ark.send(runs(2, failing=True, tool="charge"), event("circuit.open", tool="gateway", at=20))
 
