@@ -56,7 +56,7 @@ class LiveConsumer(AsyncWebsocketConsumer):
         body = json.dumps({"error": {"code": denied.code, "message": str(denied)}}).encode()
         headers = [(b"content-type", b"application/json")]
         await self.base_send({"type": "websocket.http.response.start", "status": denied.status, "headers": headers})
-        await self.base_send({"type": "websocket.http.response.body", "body": body})
+        await self.base_send({"type": "websocket.http.response.body", "body": body, "more_body": False})
 
     async def _is_still_permitted(self) -> bool:
         try:
