@@ -64,7 +64,7 @@ def split(groups: Mapping[Group, Totals]) -> dict[str, dict[Group, Totals]]:
 
 def _row(name: str, figures: Figures, finished: Totals) -> AgentRow:
     interval: Sequence[float] | None = wilson_interval(figures["ok_runs"], finished.count)
-    is_priced = finished.count and (finished.cost or not finished.unpriced)
+    is_priced = finished.count and figures["cost_usd"] is not None and (finished.cost or not finished.unpriced)
     return {
         "name": name or NONE,
         **figures,

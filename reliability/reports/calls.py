@@ -28,6 +28,7 @@ class ToolRow(TypedDict):
     p50_ms: float | None
     p95_ms: float | None
     cost_usd: float | None
+    cost_is_partial: bool
     errors: dict[str, int]
     score: float | None
     grade: str | None
@@ -47,13 +48,14 @@ def tools(query: Query) -> list[ToolRow]:
     """Worst first. A tool's cost is its share of the model calls that chose it, and its own."""
     with hotwrite.snapshot():
         outcomes = _outcomes(query, Kind.TOOL)
-        shares = totals(query, [Kind.SHARE], ["name"], sums=("cost", "costed"))
+        shares = totals(query, [Kind.SHARE], ["name"], sums=("cost", "costed", "unpriced"))
         streaks = failure_streaks(query, Kind.TOOL, _names_with_failures(outcomes))
     rows = []
     for name, by_outcome in outcomes.items():
         own, share = total_of(by_outcome.values()), shares.get((name,), Totals())
         row = _scored(name, own, by_outcome, name in streaks)
         row["cost_usd"] = known_dollars(own.cost + share.cost, calls=own.count, costed=own.costed + share.costed)
+        row["cost_is_partial"] = row["cost_usd"] is not None and share.unpriced > 0
         rows.append(row)
     return sorted(rows, key=_worst_first)
 
@@ -130,6 +132,7 @@ def _scored(name: str, total: Totals, by_outcome: Mapping[str, Totals], on_strea
         "p50_ms": median,
         "p95_ms": quantile_ms(total.latency, 0.95),
         "cost_usd": total.cost_usd,
+        "cost_is_partial": total.cost_usd is not None and total.unpriced > 0,
         "errors": errors,
         "score": score,
         "grade": grade(score),

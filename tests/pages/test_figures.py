@@ -130,6 +130,22 @@ def test_an_unpriced_model_is_named_and_never_free(ark, page):
         assert "no price" in page(path).text and "$0.00" not in page(path).text, path
 
 
+def test_a_cost_that_lacks_some_prices_is_shown_as_a_lower_bound(ark, page):
+    paths = ("tools", "tool?name=search", "agents", "costs")
+    ark.send(agent_run(model_call(), tool_call(at=1)))
+    assert not any("≥" in page(path).text for path in paths)
+
+    ark.send(agent_run(model_call(model="in-house"), tool_call(at=1)))
+
+    assert [path for path in paths if "≥" not in page(path).text] == []
+
+
+def test_an_agent_whose_only_call_was_refused_has_no_cost_a_run(ark):
+    ark.send(agent_run(model_call(tokens_in=None, error="429")))
+
+    assert [(row["cost_usd"], row["cost_per_run_usd"]) for row in ark.rows("agents")] == [(None, None)]
+
+
 def test_a_model_is_found_by_the_name_that_answered(ark, page):
     ark.send(model_call(model="fast", attrs={"gen_ai.response.model": "gpt-4o-mini-2024-07-18"}))
 
