@@ -204,9 +204,9 @@ def test_a_viewer_changes_nothing(walk):
     assert walk.exceptions("viewer", writes, lambda _, reply: "wrong_role" in reply.text) == []
 
 
-@pytest.mark.parametrize("who", ["nobody", "guesser", "ingest", "stranger"])
-def test_the_socket_is_refused(walk, who):
-    with pytest.raises(InvalidStatus, match="403"):
+@pytest.mark.parametrize(("who", "status"), [("nobody", 401), ("guesser", 401), ("ingest", 403), ("stranger", 403)])
+def test_the_socket_is_refused(walk, who, status):
+    with pytest.raises(InvalidStatus, match=f"HTTP {status}"):
         walk.socket(who)
 
 

@@ -34,3 +34,7 @@ def test_recordings_give_their_true_totals_and_reach_the_socket(tmp_path, produc
             messages = (json.loads(live.recv(30)) for _ in range(50))
             opened = next(one["data"] for one in messages if one["data"].get("name") == "pay")
         assert (opened["state"], opened["source"]) == ("open", "reported")
+
+        # Spans as old as the retention period take a lock that SQLite does without.
+        project.send(event("circuit.open", tool="old", at=ago(100 * 86400)))
+        assert [row["name"] for row in project.rows("breakers", service="shop")] == ["pay", "old"]

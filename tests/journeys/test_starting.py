@@ -71,14 +71,6 @@ def test_the_socket_sends_rows_to_a_key_until_it_is_revoked(server):
                 assert json.loads(socket.recv(30))["data"].get("runs") != 2
 
 
-def test_the_socket_refuses_a_key_as_the_api_does(server):
-    for key, status in ((None, 401), ("wrong", 401), (server.key("default", "ingest"), 403)):
-        with pytest.raises(InvalidStatus) as refused:
-            live(server, **({"Authorization": f"Bearer {key}"} if key else {}))
-        assert refused.value.response.status_code == status
-        assert "key" in json.loads(refused.value.response.body)["error"]["message"]
-
-
 def test_a_sign_in_opens_the_socket_only_from_our_own_pages(server):
     cookie = f"ark_session={httpx.get(server.sign_in_link(), trust_env=False).cookies['ark_session']}"
 
