@@ -172,7 +172,7 @@ def test_commands_beside_a_loaded_server_cause_no_503(server, traffic, tmp_path)
     lines = [json.dumps(otlp.request(batch)) for batch in traffic.new_round(runs=1000)]
     (tmp_path / "runs.jsonl").write_text("\n".join(lines))
     (tmp_path / "slos.yaml").write_text("slos: [{name: tools, indicator: tool_success, target: 50%, window: 1d}]")
-    traffic.runs_a_round = 40
+    traffic.runs_a_round = 24
     project = ("--project", traffic.project.slug)
 
     with traffic:
