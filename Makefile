@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
 BIN := .venv/bin
 SCRATCH := ARK_DATA_DIR=$(CURDIR)/.venv/scratch
+# Tests start hundreds of processes, each of which would compile ARK anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run demo screenshot test test-server test-sdk lint migrations runtime development
 
@@ -18,7 +20,7 @@ screenshot: development
 test: test-server test-sdk
 
 test-server: development
-	UV=$(UV) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	UV=$(UV) $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-sdk: $(UV)
 	$(MAKE) -C sdk test UV=$(UV)
@@ -40,7 +42,7 @@ runtime: $(UV)
 	$(UV) sync --frozen --no-dev --inexact --compile-bytecode --quiet
 
 development: $(UV)
-	$(UV) sync --frozen --all-extras --compile-bytecode --quiet
+	$(UV) sync --frozen --all-extras --quiet
 
 $(CURDIR)/.tools/bin/uv:
 	$(PYTHON) -m venv .tools

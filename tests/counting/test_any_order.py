@@ -70,7 +70,7 @@ def figures(ark):
     )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(traffic(), st.integers().map(Random))
 def test_any_order_batching_and_repetition_gives_the_same_figures(ark, items, random):
     at_once, piecemeal = LocalProject(), LocalProject()

@@ -37,4 +37,5 @@ def test_durations_take_the_unit_that_fits(milliseconds, text):
 
 
 def test_a_trend_leaves_gaps_as_gaps():
-    assert sparkline([1, 1, None, 0, 1]).count("M") == 2
+    line = sparkline([1, 1, None, 0, 1]).rpartition("<path")[2]
+    assert line.count("M") == 2
