@@ -34,6 +34,8 @@ BROKEN_LAYOUT = """() => {
   for (const box of document.querySelectorAll(".card, .stat, .alert, .notice")) {
     if (box.scrollWidth > box.clientWidth + 2) faults.push(`overflows: ${box.outerHTML.slice(0, 160)}`);
   }
+  const ids = [...document.querySelectorAll("[id]:not(.plot *)")].map(({ id }) => id);
+  faults.push(...ids.filter((id, at) => ids.indexOf(id) < at).map((id) => `the id ${id} is used twice`));
   const planted = document.querySelector(".planted, img[src=x], a[*|href^='https://example'], tspan[style*='90px']");
   return planted ? [...faults, `markup came alive: ${planted.outerHTML}`] : faults;
 }"""
