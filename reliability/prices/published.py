@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -23,6 +23,7 @@ _SAME_MODEL = re.compile(
 )
 
 
+@cache
 def price_list() -> dict[str, Any]:
     release = version("genai-prices")
     return {"source": "genai-prices", "version": release, "date": RELEASE_DATES.get(release)}

@@ -33,7 +33,8 @@ class FeedRow(TypedDict):
 def feed(query: Query) -> list[FeedRow]:
     """Newest first."""
     rows = [*_runs(query), *_breakers(query), *_catches(query), *_alerts(query)]
-    return sorted(rows, key=lambda row: row["at"], reverse=True)
+    distinct = {tuple(row.values()): row for row in rows}
+    return sorted(distinct.values(), key=lambda row: row["at"], reverse=True)
 
 
 def _row(

@@ -22,13 +22,15 @@ for slug in sys.argv[1:]:
 def test_recordings_give_their_true_totals_and_reach_the_socket(tmp_path, production_env):
     with Server(tmp_path, env=production_env) as server:
         keys = server.python(MAKE_PROJECTS, *FOLDERS).split()
-        for folder, key in zip(FOLDERS, keys, strict=True):
-            project = ProjectClient(server.http, folder, key)
-            project.replay(recording(folder)[::-1])
-            assert_truth(project, folder)
+        projects = [ProjectClient(server.http, folder, key) for folder, key in zip(FOLDERS, keys, strict=True)]
+        for project in projects:
+            project.replay(recording(project.slug)[::-1], settle=False)
+        for project in projects:
+            project.settle()
+            assert_truth(project, project.slug)
 
         with connect(
-            f"ws://127.0.0.1:{server.port}/ws/v1/live", additional_headers={"Authorization": f"Bearer {key}"}
+            f"ws://127.0.0.1:{server.port}/ws/v1/live", additional_headers={"Authorization": f"Bearer {keys[-1]}"}
         ) as live:
             project.send(event("circuit.open", tool="pay", at=ago(1)))
             messages = (json.loads(live.recv(30)) for _ in range(50))

@@ -83,14 +83,15 @@ class ProjectClient:
             self.settle()
         return reply.json() if reply else None
 
-    def replay(self, requests, settle_each=False):
+    def replay(self, requests, settle_each=False, settle=True):
         for path, headers, body in requests:
             headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
             reply = self.request("POST", path, content=body, headers=headers)
             assert reply.status_code in (200, 201), reply.text
             if settle_each:
                 self.settle()
-        self.settle()
+        if settle:
+            self.settle()
 
     def settle(self):
         wait_for(lambda: self.get("status")["backlog"] == 0, what="the backlog to empty")
