@@ -11,8 +11,6 @@ from reliability.reports.broadcast import broadcast_changes
 
 # A worker gives up its slot this often, so that other tasks get their turn under any load.
 _FOLD_SECONDS = 0.5
-# A round has a fixed cost, so a trickle of spans is gathered for this long.
-_LEAST_ROUND_SECONDS = 0.06
 _RETRY_SECONDS = 0.1
 
 
@@ -21,10 +19,10 @@ def fold() -> None:
     """A round for each project with work, in turn, so that a noisy one cannot starve another."""
     deadline = time.monotonic() + _FOLD_SECONDS
     while projects := projects_with_work(time.time_ns()):
-        next_round = time.monotonic() + _LEAST_ROUND_SECONDS
         progress = {settle(project_id) for project_id in projects}
         scheduler.wake(scheduler.BROADCAST)
-        time.sleep(max(next_round - time.monotonic(), 0))
+        if progress == {Progress.DONE}:
+            return
         if Progress.MORE not in progress or time.monotonic() > deadline:
             scheduler.wake(scheduler.FOLD, after=0 if Progress.MORE in progress else _RETRY_SECONDS)
             return

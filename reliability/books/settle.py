@@ -35,7 +35,7 @@ _replayed_at: dict[int, float] = {}
 
 
 class Progress(Enum):
-    DONE = auto()
+    DONE = auto()  # but for what arrived meanwhile, which wakes the fold again
     MORE = auto()
     LATER = auto()  # another worker has the project, or only large traces that are still growing are left
 
@@ -53,7 +53,7 @@ def settle(project_id: int, now: int | None = None) -> Progress:
             replaying = _is_replay_due(project_id, work) and replay_changed(project_id)
     except BooksBusy:
         return Progress.LATER
-    if work.traces or work.refolding or replaying:
+    if work.refolding or replaying or (work.traces and work.is_behind):
         return Progress.MORE
     return Progress.LATER if work.held_back else Progress.DONE
 

@@ -20,14 +20,16 @@ class Work:
     traces: set[bytes] = field(default_factory=set)
     refolding: tuple[int, int | None] | None = None  # the refold's position before and after this work
     held_back: bool = False
-    is_behind: bool = False  # more has arrived than one round takes
+    is_behind: bool = False  # there is more than one round takes
 
 
 def next_work(project_id: int, now: int) -> Work:
     work = Work()
     _add_arrivals(work, project_id, now)
     due = Trace.objects.filter(project_id=project_id, due__lte=now).values_list("key", flat=True)
-    work.traces.update(map(bytes, due[:_TRACES_AT_ONCE]))
+    overdue = list(due[:_TRACES_AT_ONCE])
+    work.traces.update(map(bytes, overdue))
+    work.is_behind |= len(overdue) == _TRACES_AT_ONCE
     position = Books.objects.get_or_create(project_id=project_id)[0].refolded_to
     if position is not None:
         # By id alone, which walks the table once over the whole refold.

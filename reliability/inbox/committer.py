@@ -24,6 +24,9 @@ MAX_QUEUED = 512
 MAX_GROUP_SPANS = 20_000
 # A huge batch gets longer, or it would be stored and refused on every attempt.
 _SLOWEST_SPANS_A_SECOND = 2000
+# A round of the fold has a fixed cost, so it is woken at the first lull in the requests, or else after a while.
+_LULL_SECONDS = 0.04
+_MOST_GATHERING_SECONDS = 0.1
 _BACKLOG_CHECK_SECONDS = 0.5
 # An overloaded project sends nothing through, so its refusal runs out and the next commit measures again.
 _OVERLOAD_SECONDS = 1.0
@@ -73,19 +76,24 @@ def commit(batch: Batch) -> None:
 
 def _commit_forever() -> None:
     global _stalled_from
+    fold_by: float | None = None
     while True:
-        group = _next_group()
-        _stalled_from = time.monotonic() + COMMIT_TIMEOUT
-        _commit(group)
-        _stalled_from = math.inf
+        if group := _next_group(_LULL_SECONDS if fold_by else None):
+            fold_by = fold_by or time.monotonic() + _MOST_GATHERING_SECONDS
+            _stalled_from = time.monotonic() + COMMIT_TIMEOUT
+            _commit(group)
+            _stalled_from = math.inf
+        if fold_by and (not group or time.monotonic() >= fold_by):
+            fold_by = None
+            scheduler.wake(scheduler.FOLD)
 
 
-def _next_group() -> list[tuple[Batch, Future[None]]]:
+def _next_group(patience: float | None) -> list[tuple[Batch, Future[None]]]:
     group: list[tuple[Batch, Future[None]]] = []
     spans = 0
     while spans < MAX_GROUP_SPANS:
         try:
-            batch, done = _queue.get(block=not group)
+            batch, done = _queue.get(block=not group, timeout=patience)
         except Empty:
             break
         if done.set_running_or_notify_cancel():
@@ -114,7 +122,6 @@ def _commit(group: list[tuple[Batch, Future[None]]]) -> None:
             done.set_exception(Unavailable("too many of this project's spans are waiting to be folded"))
         else:
             done.set_result(None)
-    scheduler.wake(scheduler.FOLD)
 
 
 def _measure(project_id: int) -> bool:
