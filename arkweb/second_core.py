@@ -13,13 +13,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from arkweb.collecting import settle_in
+from arkweb.memory import settle_in
 from reliability import scheduler
 
 log = logging.getLogger(__name__)
 
-# A run of the fold task lasts half a second at the most, so this much work in one means a steady heavy load.
-_HEAVY_CPU_SECONDS = 0.15
+_HEAVY_CPU_SECONDS = 0.1  # in one run of the fold task
+# Starting takes a second of CPU, which a short burst never earns back. So the load must have gone on without a pause.
+_STEADY_SECONDS = 1.2
+_PAUSE_SECONDS = 0.1
 _LEAVE_AFTER_SECONDS = 10
 _SECONDS_BETWEEN_STARTS = 20
 _DRAIN_SECONDS = 10
@@ -32,14 +34,19 @@ class SecondCore:
         self._run_task = run_task
         self._process: subprocess.Popen[bytes] | None = None
         self._is_ready = False
-        self._next_start = 0.0
+        self._next_start = self._rested_at = self._folded_at = 0.0
 
     def fold(self) -> None:
         process = self._process
         if process and self._is_ready:
             with suppress(OSError, ValueError):
                 process.stdin.write(b"\n")  # type: ignore[union-attr]
-        elif _is_heavy(self._run_task) and not process and time.monotonic() > self._next_start:
+            return
+        began = time.monotonic()
+        if not _is_heavy(self._run_task) or began > self._folded_at + _PAUSE_SECONDS:
+            self._rested_at = began
+        self._folded_at = time.monotonic()
+        if not process and self._folded_at > max(self._rested_at + _STEADY_SECONDS, self._next_start):
             self._start()
 
     def stop(self) -> None:

@@ -154,8 +154,8 @@ else:
                 "timeout": 20,
                 "init_command": (
                     "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864; "
-                    # Room for a round of the fold, and for several of them between two checkpoints.
-                    "PRAGMA cache_size=-12000; PRAGMA wal_autocheckpoint=8000"
+                    # Room for several rounds of the fold between two checkpoints.
+                    "PRAGMA wal_autocheckpoint=8000"
                 ),
             },
         }

@@ -86,8 +86,10 @@ def measure(folder: Path, spans: int) -> dict[str, float]:
         stored = ark.counted()
     print(f"Disk: {sum(file.stat().st_size for file in folder.glob('ark.sqlite3*')) / stored:.0f} bytes a span")
     with Ark(folder) as ark:
-        times = read_times(ark)
-        print(f"Memory when idle again: {ark.memory_mb():.0f} MB")
+        with watching_memory(ark) as memory:
+            times = read_times(ark)
+        time.sleep(10)
+        print(f"Memory: at most {max(memory):.0f} MB while reading, {ark.memory_mb():.0f} MB when idle again")
         print(f"Throughput: {median(throughput(ark) for _ in range(3)):,.0f} spans a second")
     return times
 

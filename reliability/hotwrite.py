@@ -95,6 +95,18 @@ def recoverable() -> AbstractContextManager[None]:
 
 
 @contextmanager
+def large_cache() -> Iterator[None]:
+    """Room in SQLite's cache for a round of the fold. Every thread has a connection, so none keeps that much."""
+    with driver_cursor() as cursor:
+        cursor.execute("PRAGMA cache_size=-12000")
+    try:
+        yield
+    finally:
+        if connection.connection is not None:
+            connection.connection.execute("PRAGMA cache_size=-2000")
+
+
+@contextmanager
 def snapshot() -> Iterator[None]:
     """Several reads that see one state of the books, and block no writer."""
     if connection.in_atomic_block:

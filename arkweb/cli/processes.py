@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from arkweb.cli.setup import USAGE_ERROR, DataDir, fail, set_up
-from arkweb.collecting import settle_in
+from arkweb.memory import settle_in
 
 _FIRST_LINK_LIFETIME = timedelta(hours=24)
 

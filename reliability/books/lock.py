@@ -37,6 +37,7 @@ def hold_books(project_id: int, *, wait: bool = True) -> Iterator[None]:
     except Timeout:
         raise BooksBusy from None
     try:
-        yield
+        with hotwrite.large_cache():
+            yield
     finally:
         lock.release()
