@@ -52,7 +52,7 @@ def leave_the_network() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", type=Path, help="where the peers' environments are kept")
-    parser.add_argument("--spans", type=int, nargs="+", default=[5_000, 50_000], help="Phoenix gets only the first")
+    parser.add_argument("--spans", type=int, nargs="+", default=[5_000, 30_000], help="Phoenix gets only the first")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     if options.peers:

@@ -19,6 +19,11 @@ os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 os.environ["ARK_EMBEDDING_MODEL"] = "off"
 
 
+def pytest_collection_modifyitems(items):
+    # The browser's tests are long, and at the end of the run they would leave the other workers idle.
+    items.sort(key=lambda item: item.path.parent.name != "pages")
+
+
 @pytest.fixture
 def ark(db, monkeypatch):
     """A new project in this process. Quick, and `ark.project` is its model."""
