@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import file_digest
+from math import sqrt
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
 from reliability.core.ranking.definitions import Definition
-from reliability.core.ranking.match import Cosines
-from reliability.core.ranking.words import spaced
+from reliability.core.ranking.match import SIMILAR_BOUNDS, Cosines
+from reliability.core.ranking.words import STOP_WORDS, spaced
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -26,6 +27,8 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 _TOKENIZER = "tokenizer.json"
 _MOST_TOKENS = 128
 _MOST_CHARACTERS = 2_000
+# "Can you help me" makes queries alike that have nothing to do with each other.
+_FILLER_WEIGHT = 0.3
 _MANY = 8
 _MOST_THREADS = 4
 # Remembered queries are compared only for so many tools, those whose descriptions are nearest.
@@ -39,6 +42,8 @@ class Embedder:
         with weights.open("rb") as file:
             self.id = file_digest(file, "sha256").hexdigest()[:16]
         self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+        spellings = (self._tokens(word)[1:-1] for word in (*STOP_WORDS, *".,?!:'\"-"))
+        self._filler = {tokens[0] for tokens in spellings if len(tokens) == 1}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # requests already run side by side
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
@@ -57,10 +62,11 @@ class Embedder:
 
     def embed(self, text: str) -> bytes:
         """One text at a time: in a batch, a quantised model's answer depends on the other texts."""
-        text = text[:_MOST_CHARACTERS].encode(errors="replace").decode()
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=Truncation(_MOST_TOKENS)).ids], np.int64)
+        tokens = self._tokens(text[:_MOST_CHARACTERS].encode(errors="replace").decode())
+        ids = np.array([tokens], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
+        states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        mean = np.average(states, axis=0, weights=[_FILLER_WEIGHT if t in self._filler else 1 for t in tokens])
         return bytes(np.round(127 * mean / np.abs(mean).max()).astype(np.int8))
 
     def embed_all(self, texts: Sequence[str]) -> list[bytes]:
@@ -74,6 +80,9 @@ class Embedder:
 
     def space(self, definitions: Sequence[Definition], vectors: Sequence[bytes]) -> "Space":
         return Space(self, definitions, vectors)
+
+    def _tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, padding=None, truncation=Truncation(_MOST_TOKENS)).ids)
 
 
 class Space:
@@ -96,12 +105,24 @@ class Space:
         (wanted,) = _unit_rows([self._embedder.embed(query)])
         described = np.einsum("ij,j->i", self._described, wanted)
         nearest = np.argsort(-described, kind="stable")[:_SHORTLIST].tolist()
-        tools = [tool for tool in nearest if examples.get(tool)]
-        if not tools:
-            return Cosines(described.tolist(), {})
-        each = np.einsum("ij,j->i", _unit_rows([vector for tool in tools for vector in examples[tool]]), wanted)
-        starts = np.cumsum([0, *(len(examples[tool]) for tool in tools[:-1])])
-        return Cosines(described.tolist(), dict(zip(tools, np.maximum.reduceat(each, starts).tolist(), strict=True)))
+        remembered = {tool: _nearest_pair(wanted, _unit_rows(examples[tool])) for tool in nearest if examples.get(tool)}
+        return Cosines(described.tolist(), remembered)
+
+
+def _nearest_pair(wanted: np.ndarray, examples: np.ndarray) -> float:
+    """The cosine to the nearest example or midpoint of two, since a new task often lies between two old ones.
+
+    The mean of all examples would move away from one task when the tool works for another.
+    """
+    each = np.einsum("ij,j->i", examples, wanted)
+    best = each.max()
+    # A pair comes to at most its sum over √2, so the others cannot beat the nearest example.
+    useful = each + best > sqrt(2) * max(best, SIMILAR_BOUNDS[0])
+    if np.count_nonzero(useful) < 2:
+        return float(best)
+    each, examples = each[useful], examples[useful]
+    between = np.einsum("ij,kj->ik", examples, examples).clip(min=0)
+    return float(((each[:, None] + each) / np.sqrt(2 + 2 * between)).max())
 
 
 def _unit_rows(vectors: Sequence[bytes]) -> np.ndarray:

@@ -119,3 +119,18 @@ def test_a_well_used_tool_does_not_push_out_a_relevant_new_one(ark, semantic):
     teach(ark, "send_email", *[True] * 500, query="email the city council for me")
 
     assert order(ark, "weather forecast for my city", k=1) == ["alpha"]
+
+
+def test_remembered_tasks_only_come_nearer_as_more_are_learned(semantic):
+    tool = {"name": "travel"}
+    space = semantic.space([tool], semantic.embed_tools([tool]))
+    past = semantic.embed_all(
+        ["book a flight", "pay my taxes", "find a hotel room", "cheap plane tickets", "feed a cat"]
+    )
+
+    def nearness(examples):
+        return space.cosines("book a flight and a hotel", {0: examples}).remembered[0]
+
+    growing = [nearness(past[:count]) for count in range(1, len(past) + 1)]
+    assert growing == sorted(growing)
+    assert growing[-1] > max(nearness([one]) for one in past) + 0.05

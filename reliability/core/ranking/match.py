@@ -26,12 +26,12 @@ RELATED_COSINE = 0.12  # below it, a tool is no candidate by meaning alone
 SIMILAR_MARGIN = 0.25
 SIMILAR_BOUNDS = (0.28, 0.55)
 VECTOR_GAIN = 1.5
-HYBRID_WORD_MEMORY = 0.4
+HYBRID_WORD_MEMORY = 0.3
 
 
 @dataclass(frozen=True, slots=True)
 class Cosines:
-    """From the embedding model: a query against each tool's description, and its nearest remembered success."""
+    """From the embedding model: a query against each tool's description, and against what it has worked for."""
 
     described: Sequence[float]
     remembered: Mapping[int, float]
