@@ -77,7 +77,9 @@ def _marks(values: Sequence[Any]) -> str:
 def _among(column: str) -> str:
     if _is_sqlite():
         return f"{column} IN (SELECT value FROM json_each(%s))"
-    return f"{column} = ANY(%s::bigint[])"
+    # The sum keeps the list away from the index. Statistics lag behind the newest facts, so PostgreSQL takes their
+    # range to be empty, and would walk it once for each value.
+    return f"{column} + 0 = ANY(%s::bigint[])"
 
 
 def _listed(numbers: Collection[int]) -> str:
