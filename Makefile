@@ -34,7 +34,6 @@ lint: development
 	$(MAKE) -C sdk lint UV=$(UV)
 
 migrations: development
-	rm -rf reliability/migrations/0001_initial.py .venv/scratch
 	$(SCRATCH) $(BIN)/python manage.py makemigrations reliability --no-header -v0
 	$(BIN)/ruff check -q --fix reliability/migrations; $(BIN)/ruff format -q reliability/migrations
 
