@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from arkweb.extras import load_without_extras
+
 if TYPE_CHECKING:
     from reliability.projects.models import Project
 
@@ -35,6 +37,7 @@ def set_up(data_dir: Path | None, *, migrate: bool = True) -> None:
 
     try:
         _check_settings()
+        load_without_extras()
         django.setup()
         if migrate:
             from arkweb.migrating import migrate_once

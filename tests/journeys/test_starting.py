@@ -92,3 +92,16 @@ def test_the_host_name_is_checked_only_where_a_cookie_signs_in(server):
     assert project.request("GET", "tools", headers=host).status_code == 200
     assert server.http.get("/admin/", headers=host).status_code == 400
     assert server.http.get("/api/v1/tools", headers={**host, "Cookie": "ark_session=x"}).status_code == 400
+
+
+def test_an_embedded_start_leaves_out_libraries_that_it_does_not_use(server):
+    code = """
+import sys
+from arkweb.cli.setup import set_up
+set_up(None)
+import arkweb.asgi, arkweb.urls
+print(*sorted({"psycopg", "requests", "rich", "pygments"}.intersection(sys.modules)), end=";")
+import requests
+print(requests.codes.ok)
+"""
+    assert server.python(code).strip() == ";200"
