@@ -1,0 +1,89 @@
+"""Where the CPU time of a span goes: the stages of embedded ARK, run one after another in one thread, without HTTP."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from harness import TEN_SLOS
+from workload import SPANS_A_RUN, Workload, requests
+
+from arkweb.cli.setup import set_up
+from arkweb.memory import settle_in
+
+_REQUESTS_A_ROUND = 10
+# What the fold calls, by stage. The time outside these goes to the last stage.
+_PARTS_OF_THE_FOLD = {
+    "Reading its trace, and searching for twins": ("next_work", "_open_parcels", "load_cluster"),
+    "Folding it into facts": ("fold", "tally"),
+    "Working out rollups, SLO counts and breakers": ("Posting", "apply_caps", "replay_changed"),
+}
+_DECODING, _COMMITTING = "Decoding it and dropping its content", "Committing it"
+_WRITING = "Encoding and writing rows"
+
+spent: Counter[str] = Counter()
+
+
+def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def run(*arguments: Any) -> Any:
+        began = time.thread_time_ns()
+        result = function(*arguments)
+        spent[stage] += time.thread_time_ns() - began
+        return result
+
+    return run
+
+
+def measure(spans: int) -> None:
+    from ingest.exchange import Exchange
+    from reliability.books import settle
+    from reliability.chunks import chunks
+    from reliability.inbox.accept import accept
+    from reliability.projects.models import Project
+    from reliability.slos.define import create_slo
+    from reliability.slos.spec import read_spec
+
+    project = Project.objects.create(slug="default")
+    for slo in TEN_SLOS:
+        create_slo(project, read_spec(slo | {"window": "30d"}), "benchmark")
+    for stage, names in _PARTS_OF_THE_FOLD.items():
+        for name in names:
+            setattr(settle, name, timed(stage, getattr(settle, name)))
+    decode = timed(_DECODING, Exchange("/v1/traces", {"content-type": "application/x-protobuf"}, {}).read)
+
+    def take(bodies: list[bytes]) -> None:
+        for some in chunks(bodies, _REQUESTS_A_ROUND):
+            for body in some:
+                timed(_COMMITTING, accept)([decode(project.pk, body)])
+            while timed(_WRITING, settle.settle)(project.pk) is not settle.Progress.DONE:
+                pass
+
+    workload = Workload()
+    take(list(requests(workload.runs(50))))
+    bodies = list(requests(workload.runs(spans // SPANS_A_RUN)))
+    settle_in()
+    spent.clear()
+    take(bodies)
+    spent[_WRITING] -= sum(spent[stage] for stage in _PARTS_OF_THE_FOLD)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--spans", type=int, default=100_000)
+    spans = parser.parse_args().spans
+    os.environ.update(DATABASE_URL="", REDIS_URL="")
+    with tempfile.TemporaryDirectory() as folder:
+        set_up(Path(folder))
+        measure(spans)
+    print("| CPU for a span | µs | Share |\n|---|--:|--:|")
+    for stage in (_DECODING, _COMMITTING, *_PARTS_OF_THE_FOLD, _WRITING):
+        print(f"| {stage} | {spent[stage] / spans / 1000:.1f} | {spent[stage] / spent.total():.0%} |")
+    print(f"| All | {spent.total() / spans / 1000:.1f} | |")
+
+
+if __name__ == "__main__":
+    main()
