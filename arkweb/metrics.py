@@ -109,8 +109,9 @@ def intake_metrics(project: Project) -> Iterator[Metric]:
                 counts[fate][cause] += int(count)
     # A total is there from the start, since Prometheus misses the rise with which a series first appears.
     for fate, own in counts.items():
-        yield _counter(project, f"ark_{fate}", f"Spans, records and requests that were {fate}.", [({}, own.total())])
-        if fate != Fate.ACCEPTED:
+        what = "Requests" if fate == Fate.DEFERRED else "Spans, records and requests"
+        yield _counter(project, f"ark_{fate}", f"{what} that were {fate}.", [({}, own.total())])
+        if fate in (Fate.REJECTED, Fate.DROPPED):
             causes = [({"cause": cause}, count) for cause, count in own.items()]
             yield _counter(project, f"ark_{fate}_by_cause", f"What was {fate}, by cause.", causes)
 

@@ -18,6 +18,8 @@ from ingest.pipeline import read_items
 from ingest.protobuf_stream import protobuf_requests
 from ingest.refusals import Refusal
 from reliability.inbox.batch import Batch
+from reliability.inbox.deferrals import note_deferral
+from reliability.projects.keys import last_known_project
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class Exchange:
         self._declared = headers.get("content-type", "").partition(";")[0].strip().lower()
         self._type = PROTOBUF if self._declared in _PROTOBUF_TYPES and self._signal else JSON
         self._encoding = headers.get("content-encoding", "")
+        self._authorization = headers.get("authorization", "")
         self._service = query.get("service", "")
         self._bridged = route in ("/", "/v1/events") and query.get("bridged", "").lower() in ("1", "true")
         self._acknowledgement: dict[str, str] = {}
@@ -106,6 +109,8 @@ class Exchange:
         if self._refusal:
             return self.refused(self._refusal)
         _log_now_and_then(cause)
+        if project_id := last_known_project(self._authorization):
+            note_deferral(project_id)
         # OTLP exporters drop a batch on 429; the evidence sink gives up on 503.
         return self.refused(Refusal(503 if self._signal else 429, "unavailable", f"{cause}; send it again"))
 
@@ -122,7 +127,6 @@ class Exchange:
 
 
 def _log_now_and_then(cause: str) -> None:
-    """The status page cannot count these, since that takes a write."""
     if (now := time.monotonic()) - _warned_at.get(cause, -math.inf) >= _SECONDS_BETWEEN_WARNINGS:
         _warned_at[cause] = now
         log.warning("Senders are being told to try again: %s", cause)

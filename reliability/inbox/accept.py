@@ -112,7 +112,7 @@ def _tally(batches: Sequence[Batch], now: int) -> None:
     hour = now // HOUR * HOUR // MINUTE
     rows: dict[tuple[int, str, int, str], tuple[str, int, int]] = {}
     for batch in batches:
-        counts = [(Fate.ACCEPTED, "", batch.size)]
+        counts = [(Fate.ACCEPTED, "", batch.size), (Fate.DEFERRED, "", batch.deferred)]
         counts += [(Fate.REJECTED, cause, count) for cause, count in batch.rejected.items()]
         counts += [(Fate.DROPPED, what, count) for what, count in batch.dropped.items()]
         for fate, cause, count in counts:

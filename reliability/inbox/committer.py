@@ -14,6 +14,7 @@ from reliability import scheduler
 from reliability.inbox.accept import accept
 from reliability.inbox.backlog import waiting_spans
 from reliability.inbox.batch import Batch
+from reliability.inbox.deferrals import carrying_deferrals
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +106,9 @@ def _next_group(patience: float | None) -> list[tuple[Batch, Future[None]]]:
 def _commit(group: list[tuple[Batch, Future[None]]]) -> None:
     try:
         overloaded = {project_id for project_id in {batch.project_id for batch, _ in group} if _measure(project_id)}
-        accept([batch for batch, _ in group if batch.project_id not in overloaded])
+        batches = [batch for batch, _ in group if batch.project_id not in overloaded]
+        with carrying_deferrals(batches):
+            accept(batches)
     except Exception as error:
         log.error("Storing a batch failed: %s", str(error).partition("\n")[0], exc_info=not isinstance(error, Error))
         connection.close()

@@ -26,6 +26,7 @@ class Fate(models.TextChoices):
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     DROPPED = "dropped"
+    DEFERRED = "deferred"  # requests whose senders were told to try again
 
 
 class Tally(ProjectRow):

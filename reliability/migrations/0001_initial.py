@@ -1257,7 +1257,12 @@ class Migration(migrations.Migration):
                 (
                     "fate",
                     models.TextField(
-                        choices=[("accepted", "Accepted"), ("rejected", "Rejected"), ("dropped", "Dropped")]
+                        choices=[
+                            ("accepted", "Accepted"),
+                            ("rejected", "Rejected"),
+                            ("dropped", "Dropped"),
+                            ("deferred", "Deferred"),
+                        ]
                     ),
                 ),
                 ("hour", models.BigIntegerField()),

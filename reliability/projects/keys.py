@@ -78,6 +78,15 @@ def authorize_from_cache(authorization: str, scope: str) -> Grant | None:
     return grant if grant and grant.allows(scope) else None
 
 
+def last_known_project(authorization: str) -> int | None:
+    """Whose key this was when it was last looked up. It grants nothing: the key may have been revoked since."""
+    try:
+        _, grant = _recent[digest_of(_secret_in(authorization))]
+    except (KeyError, Denied):
+        return None
+    return grant.project_id
+
+
 def _cached(digest: str) -> Grant | None:
     until, grant = _recent.get(digest, (0.0, None))
     return grant if until > time.monotonic() else None

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from reliability import hotwrite
 from reliability.books.pending import backlog
-from reliability.core.clock import DAY, MINUTE, SECOND, to_datetime
+from reliability.core.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from reliability.core.facts import NONE
 from reliability.inbox.backlog import oldest_waiting
 from reliability.inbox.models import Fate, Parcel, Source, Tally
@@ -17,6 +17,7 @@ from reliability.slos import backfill
 
 _SAME_EVENTS_WITHIN = 5 * MINUTE
 _SET_ASIDE_SHOWN = 20
+_NOT_STORED = (Fate.REJECTED, Fate.DROPPED, Fate.DEFERRED)
 
 
 class Rejection(TypedDict):
@@ -46,6 +47,7 @@ class Status(TypedDict):
     rejected: dict[str, int]
     rejections: list[Rejection]
     dropped: dict[str, int]
+    deferred: int
     set_aside: int
     set_aside_traces: list[str]
     frameworks: list[Framework]
@@ -68,7 +70,11 @@ def status(project: Project) -> Status:
     now = time.time_ns()
     rejections: dict[str, Rejection] = {}
     dropped: Counter[str] = Counter()
-    for tally in Tally.objects.filter(project=project, fate__in=(Fate.REJECTED, Fate.DROPPED)).order_by("hour"):
+    deferrals: list[Tally] = []
+    for tally in Tally.objects.filter(project=project, fate__in=_NOT_STORED).order_by("hour"):
+        if tally.fate == Fate.DEFERRED:
+            deferrals.append(tally)
+            continue
         if tally.fate == Fate.DROPPED:
             dropped[tally.cause] += tally.count
             continue
@@ -91,6 +97,7 @@ def status(project: Project) -> Status:
         "rejected": {cause: rejection["count"] for cause, rejection in rejections.items()},
         "rejections": sorted(rejections.values(), key=lambda rejection: rejection["last_at"], reverse=True),
         "dropped": dict(dropped),
+        "deferred": sum(tally.count for tally in deferrals),
         "set_aside": set_aside.count(),
         "set_aside_traces": [trace.hex() for trace in set_aside[:_SET_ASIDE_SHOWN]],
         "frameworks": [
@@ -101,7 +108,9 @@ def status(project: Project) -> Status:
             }
             for source in sources
         ],
-        "warnings": sampling_warnings(project, sources, now) + _double_reporting(sources, now),
+        "warnings": sampling_warnings(project, sources, now)
+        + _double_reporting(sources, now)
+        + _deferring(deferrals, now),
         "price_list": price_list(),
     }
 
@@ -122,6 +131,20 @@ def sampling_warnings(project: Project, sources: list[Source], now: int) -> list
             "remedy": "Send ARK every trace: set OTEL_TRACES_SAMPLER=always_on, or sample only in other exporters.",
         }
         for service, rate in rates.items()
+    ]
+
+
+def _deferring(deferrals: list[Tally], now: int) -> list[Caution]:
+    if not (count := sum(tally.count for tally in deferrals if now - tally.last_at < HOUR)):
+        return []
+    return [
+        {
+            "code": "deferred",
+            "service": None,
+            "message": f"Lately ARK could not store {count:,} {'request' if count == 1 else 'requests'}, and asked for "
+            "a retry. What a sender gave up on is missing from the figures.",
+            "remedy": "The server's log has the cause. A Collector with a persistent queue outlasts longer outages.",
+        }
     ]
 
 

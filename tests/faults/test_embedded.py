@@ -106,8 +106,13 @@ def test_a_full_disk_is_answered_with_503_and_needs_no_restart(server, traffic):
         traffic.flows()
 
     traffic.assert_exact()
-    assert traffic.project.get("status")["set_aside"] == 0
+    status = traffic.project.get("status")
+    assert status["set_aside"] == 0
     assert not traffic.replies["none"]
+    assert status["deferred"] == traffic.replies[503]
+    assert [warning["code"] for warning in status["warnings"]] == ["deferred"]
+    metrics = traffic.project.request("GET", "/metrics").text
+    assert f'ark_deferred_total{{project="{traffic.project.slug}"}} {status["deferred"]}.0' in metrics
 
 
 def test_an_import_onto_a_full_disk_says_so_and_can_be_repeated(server, traffic, tmp_path):
