@@ -115,10 +115,12 @@ def test_a_browser_signs_in_sees_a_live_change_and_signs_out(proxied, page):
     expect(page.locator("#content")).to_contain_text("through-nginx")
     assert all(cookie["secure"] for cookie in page.context.cookies() if cookie["name"] in ("ark_session", "ark_csrf"))
     assert {cookie["path"] for cookie in page.context.cookies()} == {"/ark/"}
+    assert faults == []
 
     page.locator("form[action$='sign-out']").evaluate("form => form.submit()")
     expect(page).to_have_url(f"{proxied.url}/sign-in")
-    assert faults == []
+    # The page goes on refreshing until it is left, and may so be refused once.
+    assert [fault for fault in faults if "403" not in fault] == []
 
 
 def test_single_sign_on_comes_back_to_the_page_that_was_wanted(proxied, page, issuer):
