@@ -13,13 +13,14 @@ from channels.sessions import CookieMiddleware  # noqa: E402 - models can be imp
 from django.conf import settings  # noqa: E402
 
 from arkweb import embedded, heartbeat  # noqa: E402
+from arkweb.bare import BareHandler  # noqa: E402
 from arkweb.consumers import LiveConsumer  # noqa: E402
 from arkweb.control_lane import ControlLane  # noqa: E402
 from ingest.gate import Gate, Message, Receive, Send  # noqa: E402
 from reliability import live, scheduler  # noqa: E402
 
 _DRAIN_SECONDS = 10
-_http = ControlLane(Gate(django_application))  # type: ignore[arg-type]
+_http = ControlLane(Gate(django_application, BareHandler()))  # type: ignore[arg-type]
 _live: Any = CookieMiddleware(LiveConsumer.as_asgi())
 
 

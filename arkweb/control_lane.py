@@ -1,4 +1,4 @@
-"""A short way to the API views that agents call all the time: claims, shared breakers, ranking and quotes.
+"""A short way to the API views that programs call all the time: claims, shared breakers, ranking, quotes and status.
 
 Django's full stack gives each request a new thread and, on SQLite, a new connection, which costs several times what
 these views do. A request with a key needs none of its middleware, so here the same views run on a few lasting threads.
@@ -7,14 +7,12 @@ these views do. A request with a key needs none of its middleware, so here the s
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
-from typing import cast
 
 from django.core.handlers.asgi import ASGIRequest
-from django.core.handlers.exception import convert_exception_to_response
 from django.db import connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.urls import resolve
+from django.http import HttpResponse, JsonResponse
 
+from arkweb.bare import respond
 from ingest.gate import Application, Message, Receive, Send
 
 _MAX_BODY = 64 * 1024
@@ -49,10 +47,11 @@ class ControlLane:
         # The first of each waits for something to load: the embedding model, or the price list.
         self._lanes["/api/v1/catalog/rank"] = _Lane("ranking")
         self._lanes["/api/v1/quote"] = _Lane("quotes")
+        self._lanes["/api/v1/status"] = _Lane("status")
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         lane = self._lanes.get(scope["path"].removeprefix(scope.get("root_path", "")))
-        if lane is None or not _is_small_post_with_key(scope):
+        if lane is None or not _is_small_with_key(scope):
             await self._rest(scope, receive, send)
             return
         body, more = b"", True
@@ -62,26 +61,21 @@ class ControlLane:
                 return
             body, more = body + message.get("body", b""), message.get("more_body", False)
         response = await lane.respond(scope, body)
-        response["Content-Length"], response["X-Content-Type-Options"] = len(response.content), "nosniff"
         headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
         await send({"type": "http.response.body", "body": response.content})
 
 
-def _is_small_post_with_key(scope: Message) -> bool:
+def _is_small_with_key(scope: Message) -> bool:
     headers = dict(scope["headers"])
-    length = headers.get(b"content-length", b"")
+    length = headers.get(b"content-length", b"0")
     is_small = length.isdigit() and int(length) <= _MAX_BODY and b"transfer-encoding" not in headers
-    return is_small and scope["method"] == "POST" and b"authorization" in headers and not scope["query_string"]
-
-
-def _call_view(request: HttpRequest) -> HttpResponse:
-    return resolve(request.path_info).func(request).render()
+    return is_small and b"authorization" in headers and not scope["query_string"]
 
 
 def _serve(scope: Message, body: bytes) -> HttpResponse:
     try:
-        return cast(HttpResponse, convert_exception_to_response(_call_view)(ASGIRequest(scope, BytesIO(body))))
+        return respond(ASGIRequest(scope, BytesIO(body)))
     finally:
         if connection.vendor != "sqlite" or connection.errors_occurred:
             connection.close()  # on PostgreSQL, back to the pool

@@ -59,8 +59,8 @@ class _Places:
 
 
 class Gate:
-    def __init__(self, django: Application) -> None:
-        self._django = django
+    def __init__(self, django: Application, sending_views: Application) -> None:
+        self._django, self._sending_views = django, sending_views
         self._key_threads = ThreadPoolExecutor(2, "ark-keys")
         self._lookups: dict[str, asyncio.Future[Grant]] = {}
         self._small, self._large = _Places(MAX_SMALL_WAITING), _Places(MAX_LARGE_WAITING)
@@ -126,7 +126,7 @@ class Gate:
     async def _pass_on(self, project_id: int, scope: Message, body: "_Body", send: Send) -> bool:
         """Hand the request to Django. False if its body turned out too large, in which case nothing was answered."""
         with self._large.take(project_id):
-            await self._django({**scope, PROJECT_ID: project_id}, body.replay, send)
+            await self._sending_views({**scope, PROJECT_ID: project_id}, body.replay, send)
         return body.size <= MAX_BODY_BYTES
 
 
