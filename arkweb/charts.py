@@ -4,8 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from html import escape
+from itertools import pairwise
 from math import floor, log10
+from statistics import mode
 from typing import Any, NamedTuple, Self
 
 from django.utils import timezone
@@ -40,9 +43,9 @@ def plain(text: str) -> str:
     return escape(Truncator(text).chars(_LONGEST_NAME), quote=False)
 
 
-def _wall_clock(moment: datetime) -> str:
+def _wall_clock(moment: datetime) -> datetime:
     # Plotly knows no time zones: it is given the viewer's own clock.
-    return timezone.localtime(moment).strftime("%Y-%m-%d %H:%M:%S")
+    return timezone.make_naive(moment).replace(microsecond=0)
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Chart:
     source: str = ""
     top: float | None = None
     from_zero: bool = True
+    instants: bool = False  # its times are moments, not the starts of buckets
     traces: list[dict[str, Any]] = field(default_factory=list)
     shapes: list[dict[str, Any]] = field(default_factory=list)
     legend: list[tuple[str, str]] = field(default_factory=list)
@@ -108,15 +112,29 @@ class Chart:
 
     @property
     def figure(self) -> str:
-        x = [_wall_clock(at) if isinstance(at, datetime) else plain(at) for at in self._evenly_spaced()]
-        return json.dumps({"data": [{**trace, "x": x} for trace in self.traces], "layout": self._layout()})
+        x = self._times or [plain(str(label)) for label in self.x]
+        across = {}
+        if self._bucket:
+            # Centred on its start, a bar would lie half over the bucket before, and a drag across it would miss.
+            across = {
+                "xperiod": self._bucket // timedelta(milliseconds=1),
+                "xperiod0": x[0],
+                "xperiodalignment": "middle",
+            }
+        data = [{**trace, "x": x, **across} for trace in self.traces]
+        return json.dumps({"data": data, "layout": self._layout()}, default=str)
 
-    def _evenly_spaced(self) -> Sequence[datetime] | Sequence[str]:
-        """A range begins within its first bucket, and Plotly makes all bars as narrow as the narrowest gap."""
-        times = [at for at in self.x if isinstance(at, datetime)]
-        if len(times) < 3:
-            return self.x
-        return [min(times[0], times[1] - (times[2] - times[1])), *times[1:]]
+    @cached_property
+    def _times(self) -> list[datetime]:
+        times = [_wall_clock(at) for at in self.x if isinstance(at, datetime)]
+        # A range begins within its first bucket, which is drawn as wide as the others.
+        return [times[1] - self._bucket, *times[1:]] if self._bucket else times
+
+    @cached_property
+    def _bucket(self) -> timedelta | None:
+        """The usual gap, since a change of the clocks makes one longer or shorter."""
+        starts = [_wall_clock(at) for at in self.x[1:] if isinstance(at, datetime) and not self.instants]
+        return mode(later - earlier for earlier, later in pairwise(starts)) if len(starts) > 1 else None
 
     def _layout(self) -> dict[str, Any]:
         axis = {"fixedrange": True, "automargin": True, "zeroline": False}
@@ -142,20 +160,21 @@ class Chart:
         }
 
     def _x_axis(self) -> dict[str, Any]:
-        times = [at for at in self._evenly_spaced() if isinstance(at, datetime)]
+        times, bucket = self._times, self._bucket
         if not times:
             return {"type": "category"}
         margin = (times[-1] - times[0]) / max(len(times) - 1, 1) * 0.6 or timedelta(minutes=1)
         is_short = times[-1] - times[0] <= timedelta(hours=36)
+        in_days = bucket is not None and bucket >= timedelta(days=1)
         return {
             "type": "date",
-            "range": [_wall_clock(times[0] - margin), _wall_clock(times[-1] + margin)],
+            "range": [times[0], times[-1] + bucket] if bucket else [times[0] - margin, times[-1] + margin],
             "tickangle": 0,
             "tickformatstops": [
                 {"dtickrange": [None, 86_399_999], "value": "%H:%M" if is_short else "%-d %b %H:%M"},
                 {"dtickrange": [86_400_000, "M1"], "value": "%-d %b"},
             ],
-            "hoverformat": "%a %-d %b, %H:%M",
+            "hoverformat": "%a %-d %b" if in_days else "%a %-d %b, %H:%M",
         }
 
     def _y_axis(self) -> dict[str, Any]:

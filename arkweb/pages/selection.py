@@ -1,7 +1,7 @@
 """What the viewer is looking at: a time range and filters, kept in the URL, and their time zone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -50,21 +50,20 @@ class Selection:
         """A range that cannot be read gives the usual one, and the cause in `problem`."""
         filters = {name: given[name] for name in FILTERS if given.get(name)}
         where = {name: "" if value == NONE else value for name, value in filters.items()}
-        typed_in, zone = zone, _on_the_hour(zone)
-        recent = Query.between(project_id, where=where, zone=zone)
+        recent = _aligned(Query.between(project_id, where=where, zone=zone))
         chosen = given.get("range", "").strip().lower() or (CUSTOM if given.get("from") or given.get("to") else USUAL)
         if chosen in RANGES:
-            return cls(chosen, Query(project_id, recent.end - RANGES[chosen][1], recent.end, where, zone), filters)
+            return cls(chosen, _aligned(replace(recent, start=recent.end - RANGES[chosen][1], zone=zone)), filters)
         if chosen != CUSTOM:
             return cls(USUAL, recent, filters, f"The range must be one of {', '.join(RANGES)}.")
         try:
-            since, until = (_moment(given.get(name, ""), typed_in) for name in ("from", "to"))
+            since, until = (_moment(given.get(name, ""), zone) for name in ("from", "to"))
         except (ValueError, OverflowError):
             return cls(USUAL, recent, filters, "The range’s times must be written like 2026-06-01T12:00Z.")
         query = Query.between(project_id, since, until, where, zone)
         if query.start == query.end:
             return cls(USUAL, recent, filters, "The range must end after it begins.")
-        return cls(CUSTOM, query, filters)
+        return cls(CUSTOM, _aligned(query), filters)
 
     @property
     def since(self) -> datetime:
@@ -77,7 +76,7 @@ class Selection:
     @property
     def step(self) -> int:
         """The minutes in each point of a chart."""
-        return fitting_step(self.query.end - self.query.start, _MOST_POINTS)
+        return _step(self.query)
 
     @property
     def edges(self) -> dict[str, str]:
@@ -90,10 +89,14 @@ class Selection:
         return {**times, **self.filters}
 
 
-def _on_the_hour(zone: tzinfo) -> tzinfo:
-    """Where a chart's buckets begin. In India that is 00:30, since midnight there would need every minute's rollup."""
-    hours, rest = divmod(datetime.now(zone).utcoffset() or timedelta(), timedelta(hours=1))
-    return ZoneInfo(f"Etc/GMT{-hours:+}") if rest else zone
+def _step(query: Query) -> int:
+    return fitting_step(query.end - query.start, _MOST_POINTS)
+
+
+def _aligned(query: Query) -> Query:
+    """Hourly buckets begin at half past in India, since its own hours would need every minute's rollup."""
+    hours, rest = divmod(datetime.now(query.zone).utcoffset() or timedelta(), timedelta(hours=1))
+    return replace(query, zone=ZoneInfo(f"Etc/GMT{-hours:+}")) if rest and _step(query) == HOURS else query
 
 
 def _moment(text: str, zone: tzinfo) -> datetime | None:

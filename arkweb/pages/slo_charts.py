@@ -16,12 +16,12 @@ Episode = tuple[str, datetime, datetime | None]  # an alert's severity, start an
 
 
 def burn_down_chart(points: Points, source: str = "") -> Chart:
-    chart = Chart("Error budget burn-down", [point["at"] for point in points], RATE, source)
+    chart = Chart("Error budget burn-down", [point["at"] for point in points], RATE, source, instants=True)
     return _level(chart.line("Budget left", [point["remaining"] for point in points]), "No budget left", 0)
 
 
 def sli_chart(spec: Spec, points: Points, source: str = "") -> Chart:
-    chart = Chart("SLI", [point["end"] for point in points], RATE, source, from_zero=False)
+    chart = Chart("SLI", [point["end"] for point in points], RATE, source, from_zero=False, instants=True)
     chart.line(f"Over {period_name(spec.window)}", [point["sli"] for point in points])
     return _level(chart, f"Target {percent(spec.target)}", float(spec.target))
 
@@ -35,7 +35,7 @@ def rules_to_draw(rules: Iterable[Rule], step: int) -> list[Rule]:
 
 def burn_rate_chart(rules: Sequence[Rule], points: Points, source: str = "") -> Chart:
     """Each rule's burn rate over its long window, and its threshold in the same colour."""
-    chart = Chart("Burn rate", [point["end"] for point in points], TIMES, source)
+    chart = Chart("Burn rate", [point["end"] for point in points], TIMES, source, instants=True)
     if not rules:
         return chart.line("Burn rate", [point["burn_rate"] for point in points]).threshold("On budget", 1)
     for rule in rules:

@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime
 from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -88,6 +89,21 @@ def test_a_chart_draws_the_series_that_it_links_to(ark, page):
     ]
     assert [point["count"] for point in points if point["count"]] == [2, 1]
     assert [seconds for seconds in latency["data"][0]["y"] if seconds is not None] == [1, 2]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "Australia/Adelaide", "America/St_Johns", "Europe/Oslo"])
+def test_a_daily_bar_is_the_viewers_day_on_either_side_of_a_change_of_the_clocks(ark, zone):
+    midnights = [datetime(2025, month, 1, tzinfo=ZoneInfo(zone)).timestamp() - START for month in (3, 5)]
+    ark.send(*(agent_run(at=at + minutes * 60) for at in midnights for minutes in (-10, 10, 20)))
+    client = member(ark.project)
+    client.cookies["ark_tz"] = zone
+
+    shown = client.get(f"/p/{ark.slug}/runs?from=2025-02-20T09:00Z&to=2025-05-10T00:00Z")
+
+    [bars] = json.loads(html.unescape(re.search('data-figure="([^"]*)"', shown.text)[1]))["data"]
+    days = {"2025-02-28": 1, "2025-03-01": 2, "2025-04-30": 1, "2025-05-01": 2}
+    assert {at.removesuffix(" 00:00:00"): runs for at, runs in zip(bars["x"], bars["y"], strict=True) if runs} == days
+    assert (bars["xperiod0"], bars["xperiod"]) == ("2025-02-20 00:00:00", 24 * 3600 * 1000)
 
 
 def test_a_timeline_is_the_worst_of_the_instances_until_they_go_stale(ark):
