@@ -112,7 +112,7 @@ class Chart:
 
     @property
     def figure(self) -> str:
-        x = self._times or [plain(str(label)) for label in self.x]
+        x: Sequence[object] = self._times or [plain(str(label)) for label in self.x]
         across = {}
         if self._bucket:
             # Centred on its start, a bar would lie half over the bucket before, and a drag across it would miss.

@@ -19,6 +19,7 @@ from reliability.alerts.models import KINDS, Silence, SpendBudget
 from reliability.alerts.outbox import alert_row, alert_rows
 from reliability.slos import maintenance
 from reliability.slos.models import MaintenanceWindow
+from reliability.slos.relevance import Relevance
 
 
 class Example(TypedDict):
@@ -63,7 +64,7 @@ class AlertsView(ProjectListView):
         given = self.parameters(AlertParameters).validated_data
         matches = {name: given[name] for name in ("kind", "severity", "subject", "slo") if name in given}
         alerts = alerts_during(self.project, self.query.start, self.query.end).filter(**matches)
-        alerts = concerning(alerts, self.project, self.query.where)
+        alerts = concerning(alerts, Relevance(self.query))
         if "state" in given:
             alerts = alerts.filter(resolved_at__isnull=given["state"] == "firing")
         return self.window_page(alert_rows(alerts[self.window]))

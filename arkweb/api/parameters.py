@@ -33,13 +33,16 @@ class ZoneField(serializers.CharField):
             raise serializers.ValidationError("is not a time zone's name, such as Europe/Oslo") from None
 
 
-class RangeParameters(serializers.Serializer[Any]):
-    to = MomentField(required=False, help_text="Left out of the range. By default the end of the current minute.")
-    tz = ZoneField(required=False, help_text="Where a series' days begin. By default UTC.")
+class FilterParameters(serializers.Serializer[Any]):
     service = serializers.CharField(required=False, trim_whitespace=False)
     environment = serializers.CharField(required=False, trim_whitespace=False)
     agent = serializers.CharField(required=False, trim_whitespace=False)
     version = serializers.CharField(required=False, trim_whitespace=False)
+
+
+class RangeParameters(FilterParameters):
+    to = MomentField(required=False, help_text="Left out of the range. By default the end of the current minute.")
+    tz = ZoneField(required=False, help_text="Where a series' days begin. By default UTC.")
 
     def get_fields(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ from arkweb.api import slo_rows as rows
 from arkweb.api.base import ProjectListView
 from arkweb.api.errors import ApiError
 from arkweb.api.kept import SettingsView, body
-from arkweb.api.parameters import MAX_POINTS, MomentField, RangeParameters, SeriesParameters
+from arkweb.api.parameters import MAX_POINTS, FilterParameters, MomentField, RangeParameters, SeriesParameters
 from arkweb.api.schema import answers, lists
 from reliability.core import reading
 from reliability.core.buckets import series_edges
@@ -20,6 +20,7 @@ from reliability.slos import define, report
 from reliability.slos.backtest import backtest
 from reliability.slos.causes import find_causes
 from reliability.slos.models import Slo, SloChange
+from reliability.slos.relevance import Relevance
 from reliability.slos.spec import LONGEST_WINDOW, read_spec
 from reliability.slos.standing import standings
 from reliability.slos.trend import USUAL_POINTS, burn_downs, trend
@@ -27,6 +28,10 @@ from reliability.slos.trend import USUAL_POINTS, burn_downs, trend
 
 class AtParameters(serializers.Serializer[Any]):
     at = MomentField(required=False, help_text="The end of the window. By default now.")
+
+
+class ListParameters(AtParameters, FilterParameters):
+    pass
 
 
 class TrendParameters(SeriesParameters):
@@ -67,11 +72,11 @@ class SloView(SettingsView):
 
 
 class SlosView(SloView, ProjectListView):
-    @lists(rows.SloRow, AtParameters, operation_id="slos_list")
+    @lists(rows.SloRow, ListParameters, operation_id="slos_list")
     def get(self, request: Request) -> Response:
-        return self.window_page(
-            [report.row(one) for one in standings(list(self.project.slos.all()[self.window]), self.at)]
-        )
+        """The SLOs that concern the filters. Their figures are their own, and not narrowed."""
+        slos = Relevance(self.query).concerned_slos[self.window]
+        return self.window_page([report.row(one) for one in standings(slos, self.at)])
 
     @answers(rows.SloRow, status=201, request=body(rows.Definition))
     def post(self, request: Request) -> Response:
@@ -123,10 +128,10 @@ class HeadlineView(SloView):
 
 
 class ReportsView(SloView, ProjectListView):
-    @lists(rows.Report, AtParameters)
+    @lists(rows.Report, ListParameters)
     def get(self, request: Request) -> Response:
-        """Every SLO's report, worst first."""
-        return self.page(report.reports(self.project, self.at))
+        """The reports of the SLOs that concern the filters, worst first."""
+        return self.page(report.reports_of(Relevance(self.query).concerned_slos, self.at))
 
 
 class SloSeriesView(SloView):

@@ -11,7 +11,14 @@ from django.utils import timezone
 from arkweb.pages import causes, slo_charts, slo_words
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.selection import rfc3339
-from reliability.alerts.listing import alerts_during, example_runs, failing_destinations, nobody_is_told
+from reliability.alerts.listing import (
+    alerts_during,
+    concerning,
+    example_runs,
+    failing_destinations,
+    firing_now,
+    nobody_is_told,
+)
 from reliability.alerts.models import Alert, Silence
 from reliability.alerts.outbox import alert_rows
 from reliability.alerts.silences import save_silence
@@ -29,21 +36,28 @@ _POINTS = 120
 _BEFORE, _AFTER = timedelta(hours=1), timedelta(minutes=15)
 
 
+def banners(page: ProjectPage, most: int) -> Context:
+    """The firing alerts that concern the page's filters, and how many others there are."""
+    firing = firing_now(page.project)
+    own = concerning(firing, page.relevance)
+    count = own.count()
+    elsewhere = firing.count() - count if page.selection.filters else 0
+    return {"firing": alert_rows(own[:most]), "firing_count": count, "firing_elsewhere": elsewhere}
+
+
 class Alerts(ProjectPage):
     template_name = "pages/alerts.html"
     title = "Alerts"
     section = "alerts"
-    filters = ()
 
     def figures(self) -> Context:
-        firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at", "id")
         match = {name: self.parameters[name] for name in ("kind", "severity") if self.parameters.get(name)}
         given = self.parameters.get("offset", "")
         offset = int(given) if given.isascii() and given.isdigit() and len(given) < 10 else 0
         past = alerts_during(self.project, self.query.start, self.query.end).filter(**match)
-        rows = list(past[offset : offset + _A_PAGE + 1])
+        rows = list(concerning(past, self.relevance)[offset : offset + _A_PAGE + 1])
         return {
-            "firing": alert_rows(firing[:_MOST_BANNERS]),
+            **banners(self, _MOST_BANNERS),
             "alerts": rows[:_A_PAGE],
             "match": match,
             "kinds": slo_words.KINDS,
@@ -88,10 +102,13 @@ class OneAlert(ProjectPage):
         until = min(alert.resolved_at + _AFTER, now) if alert.resolved_at else now
         around = Query.between(self.project.pk, min(alert.started_at, until) - _lead_up(alert), until)
         step = fitting_step(around.end - around.start, _POINTS)
-        points = trend(slo, series_edges(around.start, around.end, step, self.query.zone))
+        zone = timezone.get_current_timezone()
+        points = trend(slo, series_edges(around.start, around.end, step, zone))
         edges = {"from": rfc3339(report.moment(around.start)), "to": rfc3339(report.moment(around.end))}
         step_name = next((name for name, minutes in STEPS.items() if minutes == step), None)
-        chart = slo_charts.events_chart(points, self.series_api(f"slos/{slo.name}/series", step=step_name, **edges))
+        chart = slo_charts.events_chart(
+            points, self.series_api(f"slos/{slo.name}/series", step=step_name, tz=zone, **edges)
+        )
         return {
             "objective": slo_words.objective(slo.spec),
             "report": report.report(slo, time.time_ns()),

@@ -24,6 +24,7 @@ from reliability.projects.access import is_at_least, projects_of, role_in
 from reliability.projects.models import Project, Role
 from reliability.reports.labels import has_figures, last_active_hour
 from reliability.rollups.query import FILTERS, Query
+from reliability.slos.relevance import Relevance
 
 Context = dict[str, Any]
 Handler = TypeVar("Handler", bound=Callable[..., HttpResponseBase | None])
@@ -124,6 +125,15 @@ class ProjectPage(View):
     @property
     def query(self) -> Query:
         return self.selection.query
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.query)
+
+    @property
+    def unfiltered(self) -> str:
+        """This page for every service, environment, agent and version."""
+        return self.here(offset=None, **dict.fromkeys(FILTERS))
 
     @cached_property
     def is_unused(self) -> bool:

@@ -5,9 +5,9 @@ import time
 from django.http import HttpResponse
 
 from arkweb.pages import graphs
+from arkweb.pages.alerts import banners
 from arkweb.pages.base import Context, ProjectPage, action
 from arkweb.pages.breakers import board
-from reliability.alerts.outbox import alert_rows
 from reliability.claims.listing import claims_in
 from reliability.core.breaker import State
 from reliability.core.facts import Kind
@@ -20,7 +20,7 @@ from reliability.reports.status import status
 from reliability.reports.summary import summary
 from reliability.reports.trends import success_trends
 from reliability.shared_breakers.sharing import shared_breakers
-from reliability.slos.report import reports
+from reliability.slos.report import reports_of
 
 _ALERTS_SHOWN = 3
 _TOOLS_SHOWN = 8
@@ -32,9 +32,8 @@ class Overview(ProjectPage):
     section = "overview"
 
     def figures(self) -> Context:
-        firing = self.project.alerts.filter(resolved_at=None).order_by("severity", "-started_at")[:_ALERTS_SHOWN]
         shown: Context = {
-            "alerts": alert_rows(firing),
+            **banners(self, _ALERTS_SHOWN),
             "intake": status(self.project),
             "in_doubt": claims_in(self.project.pk, "in_doubt").count(),
         }
@@ -45,7 +44,8 @@ class Overview(ProjectPage):
         trends = success_trends(*graphs.spark_steps(self.query), Kind.TOOL)
         return shown | {
             "summary": summary(self.query),
-            "slos": reports(self.project, time.time_ns()),
+            "slos": reports_of(self.relevance.concerned_slos, time.time_ns()),
+            "has_slos": bool(self.relevance.slos),
             "breakers": breakers,
             "forced": [row for row in shared_breakers(self.project.pk) if row["forced"]],
             "open_breakers": sum(row["state"] != State.CLOSED and not row["stale"] for row in breakers),

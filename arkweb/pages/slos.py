@@ -11,7 +11,7 @@ from arkweb.pages import causes, slo_charts, slo_words
 from arkweb.pages.base import Context, ProjectPage
 from arkweb.pages.selection import CUSTOM, rfc3339
 from arkweb.pages.slo_form import TEMPLATES
-from reliability.alerts.listing import alerts_during, nobody_is_told
+from reliability.alerts.listing import alerts_during, firing_now, nobody_is_told
 from reliability.alerts.models import Alert
 from reliability.alerts.outbox import alert_rows
 from reliability.core.buckets import series_edges
@@ -34,7 +34,6 @@ class _SloPage(ProjectPage):
     """An SLO has its own filters and window. The range says when that window ends, and what the trends show."""
 
     section = "slos"
-    filters = ()
 
     @cached_property
     def at(self) -> int:
@@ -55,9 +54,9 @@ class Slos(_SloPage):
 
     def figures(self) -> Context:
         firing: dict[str, list[Alert]] = defaultdict(list)
-        for alert in self.project.alerts.filter(resolved_at=None).exclude(slo="").order_by("severity"):
+        for alert in firing_now(self.project).exclude(slo=""):
             firing[alert.slo].append(alert)
-        found = report.worst_first(standings(list(self.project.slos.all()), self.at))
+        found = report.worst_first(standings(self.relevance.concerned_slos, self.at))
         found.sort(key=lambda one: firing[one.slo.name][0].severity if firing[one.slo.name] else "untroubled")
         start, end = self.query.start, self.query.end
         ledgers = read_ledgers([one.slo for one in found], (start, end))
@@ -75,6 +74,7 @@ class Slos(_SloPage):
         ]
         return {
             "slos": rows,
+            "left_out": len(self.relevance.slos) - len(rows),
             "digits": slo_words.sli_digits(one.spec.target for one in found),
             "statuses": list(Counter(str(one.status) for one in report.worst_first(found)).items()),
             "changes": self.changes(),
@@ -84,6 +84,7 @@ class Slos(_SloPage):
 
 class OneSlo(_SloPage):
     template_name = "pages/slo.html"
+    filters = ()
 
     @cached_property
     def slo(self) -> Slo:
@@ -95,11 +96,14 @@ class OneSlo(_SloPage):
         slo, spec = self.slo, self.slo.spec
         [standing] = standings([slo], self.at)
         described, digits = report.describe(standing), slo_words.sli_digits([spec.target])
-        firing = list(self.project.alerts.filter(resolved_at=None, slo=slo.name).order_by("severity"))
+        firing = list(firing_now(self.project).filter(slo=slo.name))
         windows = [one for one in self.project.maintenance_windows.all() if one.applies_to(slo.name)]
         return {
             "title": slo.name,
             "slo": slo,
+            "ignored": {
+                name: value for name, value in self.selection.filters.items() if spec.measure.where.get(name) != value
+            },
             "objective": slo_words.objective(spec),
             "report": described,
             "digits": digits,

@@ -1,16 +1,18 @@
 """Reading alerts and what belongs to them, for the API and the pages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from reliability.alerts.models import Alert, Delivery, Destination
 from reliability.books.models import Trace
-from reliability.core.facts import NONE
 from reliability.core.runs import INCOMPLETE_AFTER
 from reliability.projects.models import Project
 from reliability.runs.listing import RunSummary, described, trace_key
 from reliability.runs.models import Run
+from reliability.slos.relevance import Relevance
 from reliability.slos.report import moment
 
 
@@ -19,19 +21,21 @@ def alerts_during(project: Project, start: int, end: int) -> QuerySet[Alert]:
     return project.alerts.filter(Q(resolved_at=None) | Q(resolved_at__gte=moment(start)), started_at__lt=moment(end))
 
 
-def concerning(alerts: QuerySet[Alert], project: Project, where: Mapping[str, str]) -> QuerySet[Alert]:
+def firing_now(project: Project) -> QuerySet[Alert]:
+    """Pages first, then the newest."""
+    return project.alerts.filter(resolved_at=None).order_by("severity", "-started_at", "id")
+
+
+def concerning(alerts: QuerySet[Alert], relevance: Relevance) -> QuerySet[Alert]:
     """Without those that are about another service, agent and so on. One about the whole project concerns them all."""
-    if not where:
+    if not relevance.where:
         return alerts
-    elsewhere = [
-        slo.name
-        for slo in project.slos.all()
-        if any(slo.spec.measure.where.get(name, value) != value for name, value in where.items())
-    ]
-    alerts = alerts.exclude(slo__in=elsewhere)
-    if "service" in where:
-        service = "" if where["service"] == NONE else where["service"]
-        alerts = alerts.filter(~Q(kind="breaker_open") | Q(details__labels__service=service))
+    alerts = alerts.exclude(slo__in=[slo.name for slo, concerned in relevance.slos.items() if not concerned])
+    for kind, label in (("breaker_open", "service"), ("spend", "agent")):
+        labelled = alerts.filter(kind=kind).annotate(about=Cast(KT(f"details__labels__{label}"), TextField()))
+        values = labelled.exclude(about=None).order_by().values_list("about", flat=True).distinct()
+        elsewhere = labelled.filter(about__in=[value for value in values if not relevance.admits({label: value})])
+        alerts = alerts.exclude(pk__in=elsewhere.values("pk"))
     return alerts
 
 

@@ -154,7 +154,12 @@ def _explain(budget: SpendBudget, period: Query, key: str, cost: int, unpriced: 
         for (kind, name), total in sorted(shares.items(), key=lambda item: -item[1].cost)[:3]
         if total.cost
     ]
-    return summary, {"causes": causes, "examples": [public_run_id(bytes(trace), span) for trace, span in dearest]}
+    examples = [public_run_id(bytes(trace), span) for trace, span in dearest]
+    return summary, {
+        "causes": causes,
+        "examples": examples,
+        "labels": {"agent": key} if budget.scope == "agent" else {},
+    }
 
 
 def _dollars(nanos: int) -> str:

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from django.db.models import Q
 
+from reliability.alerts.listing import concerning
 from reliability.alerts.models import Alert
 from reliability.books.models import FactRow
 from reliability.breakers.models import BreakerChange
@@ -15,6 +16,7 @@ from reliability.core.facts import INTERCEPT, NONE, UNNAMED, Kind, Verdict
 from reliability.core.spans import public_run_id
 from reliability.rollups.query import Query
 from reliability.runs.listing import runs
+from reliability.slos.relevance import Relevance
 
 _OF_EACH = 6
 # Intercepts have no index of their own, so they are looked for among this many of the guard's latest events.
@@ -77,7 +79,8 @@ def _catches(query: Query) -> Iterator[FeedRow]:
 def _alerts(query: Query) -> Iterator[FeedRow]:
     since, until = (to_datetime(minute * MINUTE) for minute in (query.start, query.end))
     changed = Q(started_at__range=(since, until)) | Q(resolved_at__range=(since, until))
-    for alert in Alert.objects.filter(changed, project_id=query.project_id).defer("details")[:_OF_EACH]:
+    alerts = concerning(Alert.objects.filter(changed, project_id=query.project_id), Relevance(query))
+    for alert in alerts.defer("details")[:_OF_EACH]:
         for at, state in ((alert.started_at, "firing"), (alert.resolved_at, "resolved")):
             if at and since <= at < until:
                 yield _row(at, "alert", alert.subject, state, alert=str(alert.pk))

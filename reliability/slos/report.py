@@ -1,5 +1,6 @@
 """An SLO's standing as JSON, for the API, the pages and the command line."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any
@@ -20,7 +21,11 @@ NO_FIGURES = {"sli": None, "interval": None, "budget": {"allowed": None, "spent"
 
 def reports(project: Project, at: int) -> list[dict[str, Any]]:
     """Every SLO's report, least budget first."""
-    return [describe(standing) for standing in worst_first(standings(list(project.slos.all()), at))]
+    return reports_of(list(project.slos.all()), at)
+
+
+def reports_of(slos: Sequence[Slo], at: int) -> list[dict[str, Any]]:
+    return [describe(standing) for standing in worst_first(standings(slos, at))]
 
 
 def report(slo: Slo, at: int) -> dict[str, Any]:

@@ -1,0 +1,59 @@
+"""Which SLOs and alerts concern a choice of service, environment, agent and version. Their figures are not narrowed."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+from reliability.books.models import SeriesRow
+from reliability.core.facts import NONE, Kind
+from reliability.core.indicators import LABEL_FILTERS
+from reliability.rollups.query import Query
+from reliability.slos.models import Slo
+
+Fields = Mapping[str, object]  # of a series
+
+
+class Relevance:
+    def __init__(self, query: Query) -> None:
+        self.project_id, self.where = query.project_id, query.where
+
+    @cached_property
+    def slos(self) -> dict[Slo, bool]:
+        """Every SLO of the project, and whether it concerns the selection."""
+        return {slo: self.admits(_counted_by(slo)) for slo in Slo.objects.filter(project_id=self.project_id)}
+
+    @property
+    def concerned_slos(self) -> list[Slo]:
+        return [slo for slo, concerned in self.slos.items() if concerned]
+
+    def admits(self, subject: Fields) -> bool:
+        """False if the subject names something else, or if it and the selection have both been seen, never together."""
+        if any(subject.get(name, value) != value for name, value in self.where.items()):
+            return False
+        if not self.where or not self._seen[True]:
+            return True
+        inside, outside = (
+            any(subject.items() <= series.items() for series in self._seen[selected]) for selected in (True, False)
+        )
+        return inside or not outside
+
+    @cached_property
+    def _seen(self) -> dict[bool, list[Fields]]:
+        """The project's series, by whether they lie in the selection."""
+        found: dict[bool, list[Fields]] = defaultdict(list)
+        for series in (
+            SeriesRow.objects.filter(project_id=self.project_id).values("kind", "name", *LABEL_FILTERS).distinct()
+        ):
+            found[self.where.items() <= series.items()].append(series)
+        return found
+
+
+def _counted_by(slo: Slo) -> Fields:
+    measure = slo.spec.measure
+    kind = measure.indicator.kind
+    fields = {name: value for name, value in measure.where.items() if name in LABEL_FILTERS}
+    # A model goes by several names, so a filter on one rules nothing out.
+    names = {Kind.EVALUATION: measure.evaluation, Kind.TOOL: measure.where.get("tool")}
+    if name := names.get(kind):
+        fields["name"] = name
+    return {"kind": kind.value, **{name: "" if value == NONE else value for name, value in fields.items()}}
