@@ -106,28 +106,25 @@ def _read(
     query: Query, edges: list[int], kinds: Collection[Kind], by: Sequence[str], sums: Sequence[str], latency: bool
 ) -> list[dict[Group, Totals]]:
     edges = exact_edges(query.project_id, edges)
-    buckets: list[dict[Group, Totals]] = [defaultdict(Totals) for _ in edges[1:]]
     columns = [name if name == "kind" else f"series__{name}" for name in by]
     # With one bucket the rows need not be told apart by time. The project stands in, as a constant to group by.
-    when = "bucket" if len(buckets) > 1 else "project"
-
-    def place(row: Sequence[Any]) -> tuple[int, Group]:
-        return bisect_right(edges, row[0]) - 1 if when == "bucket" else 0, tuple(row[1 : len(by) + 1])
-
-    histograms: dict[tuple[int, Group], list[bytes]] = defaultdict(list)
+    when = "bucket" if len(edges) > 2 else "project"
+    width = len(by) + 1
+    placed: dict[tuple[int, Group], list[Sequence[Any]]] = defaultdict(list)
     for rows in _covering(query, edges, kinds):
-        summed = rows.values_list(when, *columns).annotate(**{f"sum_{name}": Sum(name) for name in sums})
-        for row in summed:
-            index, group = place(row)
-            total = buckets[index][group]
-            for name, value in zip(sums, row[len(by) + 1 :], strict=True):
-                setattr(total, name, getattr(total, name) + value)
+        # The database cannot add histograms. Where every row is fetched for them, its sums come along.
         if latency:
-            for row in rows.values_list(when, *columns, "latency"):
-                histograms[place(row)].append(row[-1])
-    for (index, group), blobs in histograms.items():
-        buckets[index][group].latency = merged(blobs)
-    return [dict(bucket) for bucket in buckets]
+            found = rows.values_list(when, *columns, *sums, "latency")
+        else:
+            found = rows.values_list(when, *columns).annotate(**{f"sum_{name}": Sum(name) for name in sums})
+        for row in found:
+            placed[bisect_right(edges, row[0]) - 1 if when == "bucket" else 0, row[1:width]].append(row[width:])
+    buckets: list[dict[Group, Totals]] = [{} for _ in edges[1:]]
+    for (index, group), parts in placed.items():
+        values = list(zip(*parts, strict=True))
+        histogram = merged(values.pop()) if latency else {}
+        buckets[index][group] = Totals(**dict(zip(sums, map(sum, values), strict=True)), latency=histogram)
+    return buckets
 
 
 def _covering(query: Query, edges: list[int], kinds: Collection[Kind]) -> Iterator[QuerySet[Rollup]]:
